@@ -1,0 +1,40 @@
+"""Child processes that do not outlive their parent."""
+
+import ctypes
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+_PR_SET_PDEATHSIG = 1
+
+
+def spawn(
+    command: Sequence[str], stop_signal: signal.Signals, **options: Any
+) -> subprocess.Popen[bytes]:
+    """Start a child that, on Linux, gets `stop_signal` when the calling *thread* ends.
+
+    It has a session of its own, so that Ctrl-C reaches the parent alone, which stops its
+    children in order.
+    """
+    if sys.platform == "linux":
+        prctl = ctypes.CDLL(None).prctl
+        options["preexec_fn"] = lambda: prctl(_PR_SET_PDEATHSIG, int(stop_signal))
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
+
+
+def stop(child: subprocess.Popen[bytes], stop_signal: signal.Signals, patience: float = 30) -> None:
+    child.send_signal(stop_signal)
+    try:
+        child.wait(patience)
+    except subprocess.TimeoutExpired:
+        child.kill()
+        child.wait()
+
+
+def exit_on_termination() -> None:
+    """Let SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so that children are stopped."""
+    for name in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(name) is not signal.SIG_IGN:
+            signal.signal(name, lambda *_: sys.exit(0))

@@ -1,0 +1,13 @@
+"""The sizes past which input is refused. docs/configuration.md states them."""
+
+UPLOAD_BYTES = 2 * 2**30
+UNPACKED_TABLE_BYTES = 2 * 2**30
+GEOJSON_BYTES = 256 * 2**20
+JSON_BODY_BYTES = 32 * 2**20
+RASTER_CELLS = 1_000_000_000
+GRID_CELLS = 100_000_000
+POINTS = 100_000
+PERIODS = 4_000
+FOLDS = 400
+NEIGHBOURS = 50
+PAGE_ITEMS = 100_000

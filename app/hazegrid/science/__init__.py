@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the definitions and methods, free of HTTP, SQL and paths."""

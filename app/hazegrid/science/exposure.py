@@ -1,0 +1,211 @@
+"""Exceedance: the area and people above a limit, with cells split where a border crosses them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import shapely
+import shapely.affinity
+from pydantic import BaseModel, Field
+
+from hazegrid.science import earth
+from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.grid import Grid, Window, covered
+from hazegrid.science.population import Population
+from hazegrid.science.sampling import Raster
+
+BAND_EDGES = (5.0, 10.0, 15.0, 25.0, 35.0, 50.0, 75.0)
+
+_TILE = 1024
+_MOST_REFINED_CELLS = 4_000_000
+
+
+class Band(BaseModel):
+    lower: float = Field(description="Excluded, except for 0")
+    upper: float | None = Field(description="Included")
+    area_km2: float
+    area_share: float | None
+    population: float | None
+
+
+class Exposure(BaseModel):
+    """Means and shares are over the area or people that have an estimate; null if none has."""
+
+    mean: float | None = Field(description="Weighted by area, as is `sd`")
+    sd: float | None
+    min: float | None
+    max: float | None
+    area_km2: float = Field(description="Of the whole region")
+    area_above_km2: float | None
+    area_share_above: float | None
+    coverage: float = Field(description="Share of the region's area that has an estimate")
+    population: float | None = Field(None, description="Of the whole region")
+    population_above: float | None = None
+    population_share_above: float | None = None
+    population_weighted_mean: float | None = None
+    population_coverage: float | None = Field(
+        None, description="Share of the region's people who have an estimate"
+    )
+    population_layer_coverage: float | None = Field(
+        None, description="Share of the region's area for which the population layer has a value"
+    )
+    bands: list[Band]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The part of one shape that lies in one tile of a map."""
+
+    shape: int
+    cell: Ints
+    """Flat indexes into the tile."""
+    km2: Floats
+    people: Floats
+
+
+def pieces(
+    grid: Grid, shapes: Sequence[shapely.Geometry], population: Population | None
+) -> Iterator[tuple[Window, list[Piece]]]:
+    """Each tile of the grid with the shapes' pieces in it. Shapes are in cell coordinates."""
+    factor = population.refinement(grid, _MOST_REFINED_CELLS) if population else 1
+    fine_shapes = [shapely.transform(shape, lambda points: points * factor) for shape in shapes]
+    tree = shapely.STRtree(shapes)
+    for tile in grid.whole.tiles(max(1, _TILE // factor)):
+        (top, bottom), (left, right) = tile.ranges
+        if not len(near := np.sort(tree.query(shapely.box(left, top, right, bottom)))):
+            continue
+        fine = grid.part(tile).refined(factor)
+        km2 = fine.areas_km2()
+        people = population.on(fine) if population else np.zeros_like(km2)
+        found = []
+        for number in near.tolist():
+            shape = shapely.affinity.translate(fine_shapes[number], -left * factor, -top * factor)
+            window = fine.window_around(shape)
+            index, share = covered(shape, window)
+            row, column = np.divmod(index, max(window.width, 1))
+            row, column = row + window.row, column + window.column
+            cell, part = np.unique(
+                row // factor * tile.width + column // factor, return_inverse=True
+            )
+            sums = (np.bincount(part, values[row, column] * share) for values in (km2, people))
+            found.append(Piece(number, cell, *sums))  # type: ignore[arg-type]
+        yield tile, found
+
+
+class _Tally:
+    """Weighted sums of one region's estimates, by area or by people."""
+
+    def __init__(self, bands: int) -> None:
+        self.all = self.estimated = self.above = self.first = self.second = 0.0
+        self.by_band = np.zeros(bands)
+
+    def add(self, weight: Floats, pm25: Floats, threshold: float, edges: Floats) -> None:
+        known = np.isfinite(pm25)
+        self.all += weight.sum()
+        weight, pm25 = weight[known], pm25[known]
+        self.estimated += weight.sum()
+        self.above += weight[pm25 > threshold].sum()
+        self.first += float(weight @ pm25)
+        self.second += float(weight @ pm25**2)
+        self.by_band += np.bincount(np.searchsorted(edges, pm25), weight, len(self.by_band))
+
+    def share(self, amount: float) -> float | None:
+        return float(amount / self.estimated) if self.estimated else None
+
+
+def assess(
+    estimates: Raster,
+    shapes: Sequence[shapely.Geometry | None],
+    threshold: float,
+    edges: Sequence[float] = BAND_EDGES,
+    population: Population | None = None,
+) -> list[Exposure]:
+    """One result for each WGS 84 shape. None stands for the whole grid."""
+    grid = estimates.grid
+    frame = shapely.box(0, 0, grid.width, grid.height)
+    cells = [frame if shape is None else grid.to_cells(shape) for shape in shapes]
+    # Maps hold float32, in which an estimate equal to the limit must still compare as equal.
+    limit, stored_edges = (
+        float(np.float32(threshold)),
+        np.array(edges, np.float32).astype(np.float64),
+    )
+    areas, people = ([_Tally(len(edges) + 1) for _ in shapes] for _ in range(2))
+    lowest, highest = np.full(len(shapes), np.nan), np.full(len(shapes), np.nan)
+    for tile, found in pieces(grid, cells, population):
+        values = estimates.read(tile).ravel()
+        for piece in found:
+            pm25, n = values[piece.cell], piece.shape
+            areas[n].add(piece.km2, pm25, limit, stored_edges)
+            people[n].add(piece.people, pm25, limit, stored_edges)
+            lowest[n] = np.fmin.reduce(pm25, initial=lowest[n])
+            highest[n] = np.fmax.reduce(pm25, initial=highest[n])
+
+    results = []
+    for n, shape in enumerate(shapes):
+        beyond = None
+        if shape is not None and not (grid.surroundings.covers(shape) and frame.covers(cells[n])):
+            beyond = shape
+        result = _by_area(areas[n], beyond, edges, lowest[n], highest[n])
+        if population:
+            _add_people(result, people[n], population, shape, overhangs=beyond is not None)
+        results.append(result)
+    return results
+
+
+def _by_area(
+    area: _Tally,
+    overhanging: shapely.Geometry | None,
+    edges: Sequence[float],
+    lowest: float,
+    highest: float,
+) -> Exposure:
+    whole_km2 = area.all if overhanging is None else max(area.all, earth.shape_km2(overhanging))
+    mean, square = area.share(area.first), area.share(area.second)
+    known = mean is not None and square is not None
+    return Exposure(
+        mean=mean,
+        sd=None if mean is None or square is None else max(square - mean**2, 0) ** 0.5,
+        min=lowest if known else None,
+        max=highest if known else None,
+        area_km2=whole_km2,
+        area_above_km2=area.above if known else None,
+        area_share_above=area.share(area.above),
+        coverage=area.estimated / whole_km2 if whole_km2 else 0,
+        bands=[
+            Band(
+                lower=lower or 0,
+                upper=upper,
+                area_km2=km2,
+                area_share=area.share(km2),
+                population=None,
+            )
+            for (lower, upper), km2 in zip(
+                pairwise([None, *edges, None]), area.by_band, strict=True
+            )
+        ],
+    )
+
+
+def _add_people(
+    result: Exposure,
+    people: _Tally,
+    population: Population,
+    shape: shapely.Geometry | None,
+    overhangs: bool,
+) -> None:
+    # Counted on the layer's own cells, so that a region's people do not depend on the map's grid.
+    everyone, known_km2 = (people.all, None) if shape is None else population.within(shape)
+    if known_km2 is not None and result.area_km2:
+        result.population_layer_coverage = min(round(known_km2 / result.area_km2, 4), 1)
+    if known_km2 == 0:
+        return
+    scale = everyone / people.all if people.all else 0
+    scale = min(scale, 1) if overhangs else scale
+    result.population = everyone
+    result.population_above = people.above * scale if result.coverage else None
+    result.population_share_above = people.share(people.above)
+    result.population_weighted_mean = people.share(people.first)
+    result.population_coverage = min(people.estimated * scale / everyone, 1) if everyone else None
+    for band, count in zip(result.bands, people.by_band, strict=True):
+        band.population = float(count * scale)

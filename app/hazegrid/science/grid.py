@@ -1,0 +1,226 @@
+"""A grid of cells in any CRS: where its cells lie, how large they are, and what covers them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import shapely
+from affine import Affine
+from exactextract import exact_extract
+from exactextract.raster import NumPyRasterSource
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+
+from hazegrid.errors import Invalid
+from hazegrid.science import earth
+from hazegrid.science.arrays import Floats, Ints
+
+WGS84 = "EPSG:4326"
+
+Bounds = tuple[float, float, float, float]
+
+# In cells. Arithmetic leaves a cell's centre or edge about 1e-13 off, which must not matter.
+_ROUNDING = 1e-7
+
+
+@lru_cache(maxsize=128)
+def transformer(source: str, target: str) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
+@lru_cache(maxsize=128)
+def is_geographic(crs: str) -> bool:
+    return CRS(crs).is_geographic
+
+
+def crs_label(crs: str) -> str:
+    """The CRS's code, if it has one."""
+    code = CRS(crs).to_authority(min_confidence=100)
+    return ":".join(code) if code else crs
+
+
+def check_crs(crs: str) -> None:
+    """Refuse a CRS that does not place coordinates on the Earth."""
+    try:
+        if not (CRS(crs).is_geographic or CRS(crs).is_projected):
+            raise ProjError(crs)
+        transformer(WGS84, crs)
+    except ProjError:
+        raise Invalid(
+            f"{crs[:80]!r} is not a geographic or projected CRS of the Earth. "
+            "Give `crs` as a code such as EPSG:4326, a PROJ string or WKT."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Window:
+    row: int
+    column: int
+    height: int
+    width: int
+
+    @property
+    def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        return (self.row, self.row + self.height), (self.column, self.column + self.width)
+
+    @property
+    def size(self) -> int:
+        return self.height * self.width
+
+    def tiles(self, size: int) -> Iterator["Window"]:
+        (top, bottom), (left, right) = self.ranges
+        for row in range(top, bottom, size):
+            for column in range(left, right, size):
+                yield Window(row, column, min(size, bottom - row), min(size, right - column))
+
+
+@dataclass(frozen=True)
+class Grid:
+    crs: str
+    transform: Affine
+    """From (column, row) to the CRS's (x, y)."""
+    height: int
+    width: int
+
+    @classmethod
+    def covering(cls, crs: str, bounds: Bounds, resolution: float) -> "Grid":
+        """Square cells from the north-west corner, enough of them to cover the bounds."""
+        west, south, east, north = bounds
+        height = max(1, math.ceil((north - south) / resolution - _ROUNDING))
+        width = max(1, math.ceil((east - west) / resolution - _ROUNDING))
+        return cls(crs, Affine(resolution, 0, west, 0, -resolution, north), height, width)
+
+    @property
+    def whole(self) -> Window:
+        return Window(0, 0, self.height, self.width)
+
+    @property
+    def bounds(self) -> Bounds:
+        x, y = self.xy(np.array([0.0, self.width]), np.array([[0.0], [self.height]]))
+        return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+
+    @property
+    def circles_the_globe(self) -> bool:
+        step = abs(self.transform.a)
+        return is_geographic(self.crs) and abs(step * self.width - 360) < step / 100
+
+    def part(self, window: Window) -> "Grid":
+        shifted = self.transform @ Affine.translation(window.column, window.row)
+        return Grid(self.crs, shifted, window.height, window.width)
+
+    def refined(self, factor: int) -> "Grid":
+        finer = self.transform @ Affine.scale(1 / factor)
+        return Grid(self.crs, finer, self.height * factor, self.width * factor)
+
+    def centres(self) -> tuple[Floats, Floats]:
+        """Longitude and latitude of each cell's centre; NaN off the globe."""
+        lon, lat = self._lon_lat(np.arange(0.5, self.width), np.arange(0.5, self.height)[:, None])
+        return np.where(lon > 180, lon - 360, lon).round(10), lat.round(10)
+
+    def areas_km2(self) -> Floats:
+        columns, rows = np.arange(self.width + 1.0), np.arange(self.height + 1.0)[:, None]
+        if is_geographic(self.crs) and self.transform.b == self.transform.d == 0:
+            zones = np.abs(np.diff(earth.zone_km2(self.xy(columns[:1], rows)[1]), axis=0))
+            return np.repeat(zones * np.radians(abs(self.transform.a)), self.width, axis=1)
+        return np.nan_to_num(earth.mesh_km2(*self._lon_lat(columns, rows)))
+
+    def locate(self, lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
+        """Fractional (row, column), whole at cell edges; NaN outside the grid."""
+        x, y = transformer(WGS84, self.crs).transform(lon, lat)
+        with np.errstate(invalid="ignore"):
+            if is_geographic(self.crs):
+                west = self.bounds[0] - _ROUNDING * abs(self.transform.a)
+                x = x - 360 * np.floor((x - west) / 360)
+            row, column = map(_snapped, self._row_column(x, y))
+        inside = (row >= 0) & (row <= self.height) & (column >= 0) & (column <= self.width)
+        return np.where(inside, row, np.nan), np.where(inside, column, np.nan)
+
+    def envelope(self) -> shapely.Geometry:
+        """A longitude and latitude box around the grid; two where it crosses the antimeridian."""
+        west, south, east, north = transformer(self.crs, WGS84).transform_bounds(
+            *self.bounds, densify_pts=101
+        )
+        if not np.isfinite([west, south, east, north]).all():
+            return shapely.box(-180, -90, 180, 90)
+        east += 360 * (east < west)
+        copies = [shapely.box(west + turn, south, east + turn, north) for turn in (-360, 0, 360)]
+        return shapely.intersection(shapely.union_all(copies), shapely.box(-180, -90, 180, 90))
+
+    @cached_property
+    def surroundings(self) -> shapely.Geometry:
+        """The envelope and a margin. Further out, a projection may fold or tear a shape."""
+        return shapely.buffer(self.envelope(), 1, join_style="mitre")
+
+    def to_cells(self, shape: shapely.Geometry) -> shapely.Geometry:
+        """A WGS 84 shape in (column, row) coordinates. Parts far from the grid are cut off."""
+        near = shapely.intersection(shape, self.surroundings)
+        to_crs = transformer(WGS84, self.crs)
+        if not is_geographic(self.crs):
+            near = shapely.segmentize(near, 0.05)
+
+        def moved(turn: int) -> shapely.Geometry:
+            def move(points: Floats) -> Floats:
+                x, y = to_crs.transform(points[:, 0], points[:, 1])
+                row, column = self._row_column(np.clip(x + turn, -1e9, 1e9), np.clip(y, -1e9, 1e9))
+                return np.column_stack([_snapped(column), _snapped(row)])
+
+            return polygonal(shapely.transform(near, move))
+
+        west, _, east, _ = self.bounds
+        if is_geographic(self.crs) and (west < -180 or east > 180):
+            copies = [moved(turn) for turn in (-360, 0, 360)]
+            reach = shapely.box(-1, -1, self.width + 1, self.height + 1)
+            return polygonal(shapely.intersection(shapely.union_all(copies), reach))
+        return moved(0)
+
+    def window_around(self, cells: shapely.Geometry) -> Window:
+        """The cells within the bounds of a shape from `to_cells`."""
+        if cells.is_empty:
+            return Window(0, 0, 0, 0)
+        left, top, right, bottom = np.clip(cells.bounds, 0, [self.width, self.height] * 2)
+        row, column = math.floor(top), math.floor(left)
+        return Window(row, column, math.ceil(bottom) - row, math.ceil(right) - column)
+
+    def xy(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
+        t = self.transform
+        return t.a * column + t.b * row + t.c, t.d * column + t.e * row + t.f
+
+    def _row_column(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        t, east, north = ~self.transform, x - self.transform.c, y - self.transform.f
+        return t.d * east + t.e * north, t.a * east + t.b * north
+
+    def _lon_lat(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
+        lon, lat = transformer(self.crs, WGS84).transform(*self.xy(column, row))
+        on_globe = np.isfinite(lon) & (np.abs(lat) <= 90)
+        return np.where(on_globe, lon, np.nan), np.where(on_globe, lat, np.nan)
+
+
+def _snapped(position: Floats) -> Floats:
+    halves = np.round(position * 2) / 2
+    return np.where(np.abs(position - halves) < _ROUNDING, halves, position)
+
+
+def polygonal(shape: shapely.Geometry) -> shapely.Geometry:
+    """The shape's polygons as one valid multipolygon, without stray lines and points."""
+    if not shape.is_valid:
+        shape = shapely.make_valid(shape, method="structure", keep_collapsed=False)
+    parts = shapely.get_parts(shapely.get_parts(shape))
+    return shapely.MultiPolygon([part for part in parts if part.geom_type == "Polygon"])
+
+
+def covered(cells: shapely.Geometry, window: Window) -> tuple[Ints, Floats]:
+    """The window's cells that a shape from `to_cells` overlaps: flat indexes, and shares."""
+    (top, bottom), (left, right) = window.ranges
+    inside = polygonal(shapely.intersection(cells, shapely.box(left, top, right, bottom)))
+    if inside.is_empty:
+        return np.empty(0, np.int64), np.empty(0)
+    # exactextract counts rows from the largest y.
+    upright = shapely.transform(inside, lambda points: points * [1, -1])
+    canvas = np.zeros((window.height, window.width), np.uint8)
+    source = NumPyRasterSource(canvas, left, -bottom, right, -top)
+    feature = {"type": "Feature", "geometry": upright.__geo_interface__, "properties": {}}
+    found = exact_extract(source, [feature], ["cell_id", "coverage"])[0]["properties"]
+    touched = found["coverage"] > 0
+    return found["cell_id"][touched].astype(np.int64), found["coverage"][touched].astype(np.float64)

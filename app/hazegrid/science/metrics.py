@@ -1,0 +1,102 @@
+"""Scores of estimates against readings, and a network's summary statistics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from hazegrid.science.arrays import Floats, Ints
+
+
+class Scores(BaseModel):
+    n: int
+    r2: float | None = Field(description="1 - SSE/SST; null where the readings do not vary")
+    rmse: float | None
+    mae: float | None = Field(description="Mean absolute error, the MPE of Wang et al.")
+    rpe: float | None = Field(description="100 × RMSE / mean reading")
+    bias: float | None = Field(description="Mean of estimate minus reading")
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The sums behind the scores, which pool by addition without keeping the rows."""
+
+    n: int = 0
+    mean: float = 0
+    spread: float = 0
+    signed: float = 0
+    absolute: float = 0
+    squared: float = 0
+
+    @classmethod
+    def of(cls, observed: Floats, predicted: Floats) -> "Errors":
+        """Rows without an estimate are left out."""
+        known = np.isfinite(predicted)
+        if not known.any():
+            return cls()
+        observed, error = observed[known], (predicted - observed)[known]
+        spread = float(observed.var()) * len(error) if np.ptp(observed) else 0.0
+        sums = (float(terms.sum()) for terms in (error, np.abs(error), error**2))
+        return cls(len(error), float(observed.mean()), spread, *sums)
+
+    def __add__(self, other: "Errors") -> "Errors":
+        n = self.n + other.n
+        shift, share = other.mean - self.mean, other.n / max(n, 1)
+        return Errors(
+            n,
+            self.mean + shift * share,
+            self.spread + other.spread + shift**2 * self.n * share,
+            self.signed + other.signed,
+            self.absolute + other.absolute,
+            self.squared + other.squared,
+        )
+
+    def scores(self) -> Scores:
+        if not self.n:
+            return Scores(n=0, r2=None, rmse=None, mae=None, rpe=None, bias=None)
+        rmse = (self.squared / self.n) ** 0.5
+        return Scores(
+            n=self.n,
+            r2=1 - self.squared / self.spread if self.spread else None,
+            rmse=rmse,
+            mae=self.absolute / self.n,
+            rpe=100 * rmse / self.mean if self.mean > 0 else None,
+            bias=self.signed / self.n,
+        )
+
+
+def score(observed: Floats, predicted: Floats) -> Scores:
+    return Errors.of(observed, predicted).scores()
+
+
+def r2_within(observed: Floats, predicted: Floats, period: Ints) -> float | None:
+    """R² against each period's own mean, which gives no credit for telling winter from summer."""
+    known = np.isfinite(predicted)
+    observed, predicted = observed[known], predicted[known]
+    _, index = np.unique(period[known], return_inverse=True)
+    means = (np.bincount(index, observed) / np.bincount(index))[index]
+    return score(observed - means, predicted - means).r2
+
+
+class NetworkStatistics(BaseModel):
+    period: str
+    stations: int
+    mean: float | None = None
+    median: float | None = None
+    sd: float | None = Field(None, description="Sample standard deviation")
+    min: float | None = None
+    max: float | None = None
+
+
+def network_statistics(period: str, pm25: Floats) -> NetworkStatistics:
+    if not len(pm25):
+        return NetworkStatistics(period=period, stations=0)
+    return NetworkStatistics(
+        period=period,
+        stations=len(pm25),
+        mean=float(pm25.mean()),
+        median=float(np.median(pm25)),
+        sd=float(pm25.std(ddof=1)) if len(pm25) > 1 else None,
+        min=float(pm25.min()),
+        max=float(pm25.max()),
+    )

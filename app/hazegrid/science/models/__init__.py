@@ -1,0 +1,26 @@
+"""The model kinds, one a module. Listing a kind here is all that it takes to serve it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from hazegrid.errors import Invalid
+from hazegrid.science.models.base import ModelKind
+from hazegrid.science.models.bpnn import Bpnn, Sbpnn
+from hazegrid.science.models.idw import Idw
+from hazegrid.science.models.rf import Forest
+
+_ALL: list[type[ModelKind]] = [Sbpnn, Bpnn, Forest, Idw]
+KINDS = {kind.name: kind for kind in _ALL}
+
+
+def configure(name: str, params: Mapping[str, Any]) -> ModelKind:
+    if name not in KINDS:
+        raise Invalid(f"Unknown model kind {name!r}. Known: {', '.join(KINDS)}.")
+    try:
+        return KINDS[name].model_validate(params)
+    except ValidationError as error:
+        faults = (f"params.{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors())
+        known = ", ".join(KINDS[name].model_fields)
+        raise Invalid(f"{' '.join(faults)} The parameters of {name} are {known}.") from None

@@ -1,0 +1,139 @@
+"""Periods: `2015`, `2015-spring`, `2015-03` and `2015-03-14`, and ranges of them."""
+
+import calendar
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from itertools import groupby
+from typing import Literal, get_args
+
+from hazegrid import limits
+from hazegrid.errors import Invalid
+
+Length = Literal["day", "month", "season", "year"]
+LENGTHS: tuple[Length, ...] = get_args(Length)
+
+_SEASON_MONTHS = {
+    "spring": (3, 4, 5),
+    "summer": (6, 7, 8),
+    "autumn": (9, 10, 11),
+    "winter": (1, 2, 12),
+}
+_LABEL = re.compile(r"((?:19|20|21)\d\d)(?:-([a-z]+)|-(\d\d?)(?:-(\d\d?))?)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Period:
+    """One period. Consecutive periods of a length have consecutive ordinals."""
+
+    length: Length
+    ordinal: int
+    december_before: bool = False
+
+    @classmethod
+    def parse(cls, text: str, december_before: bool = False) -> "Period":
+        match = _LABEL.fullmatch(text.strip().lower().replace("fall", "autumn"))
+        try:
+            if not match:
+                raise ValueError
+            year, season, month, day = match.groups()
+            if season:
+                position = _seasons(december_before).index(season)
+                return cls("season", int(year) * 4 + position, december_before)
+            length: Length = "day" if day else "month" if month else "year"
+            first = date(int(year), int(month or 1), int(day or 1))
+        except ValueError:
+            raise Invalid(
+                f"{text[:40]!r} is not a period. Write 2015, 2015-spring, 2015-03 or 2015-03-14."
+            ) from None
+        return cls.containing(first, length, december_before)
+
+    @classmethod
+    def containing(cls, day: date, length: Length, december_before: bool = False) -> "Period":
+        month = day.year * 12 + day.month - 1
+        if length != "season":
+            ordinal = {"day": day.toordinal(), "month": month, "year": day.year}[length]
+        elif december_before:
+            ordinal = (month + 1) // 3
+        else:
+            ordinal = day.year * 4 + (day.month // 3 - 1) % 4
+        return cls(length, ordinal, december_before)
+
+    def shifted(self, steps: int) -> "Period":
+        return Period(self.length, self.ordinal + steps, self.december_before)
+
+    def __str__(self) -> str:
+        if self.length == "season":
+            return f"{self.ordinal // 4}-{_seasons(self.december_before)[self.ordinal % 4]}"
+        return self.first.isoformat()[: {"year": 4, "month": 7, "day": 10}[self.length]]
+
+    @cached_property
+    def months(self) -> tuple[tuple[int, int], ...]:
+        """The (year, month) pairs that the period spans, in order."""
+        if self.length == "day":
+            day = date.fromordinal(self.ordinal)
+            return ((day.year, day.month),)
+        if self.length == "month":
+            return ((self.ordinal // 12, self.ordinal % 12 + 1),)
+        if self.length == "year":
+            return tuple((self.ordinal, month) for month in range(1, 13))
+        year, season = self.ordinal // 4, _seasons(self.december_before)[self.ordinal % 4]
+        if season == "winter" and self.december_before:
+            return ((year - 1, 12), (year, 1), (year, 2))
+        return tuple((year, month) for month in _SEASON_MONTHS[season])
+
+    @cached_property
+    def days(self) -> frozenset[int]:
+        """Day ordinals. A set, since a winter within one year is not contiguous."""
+        if self.length == "day":
+            return frozenset([self.ordinal])
+        return frozenset(
+            date(year, month, 1).toordinal() + offset
+            for year, month in self.months
+            for offset in range(calendar.monthrange(year, month)[1])
+        )
+
+    @property
+    def first(self) -> date:
+        return date.fromordinal(min(self.days))
+
+    @property
+    def last(self) -> date:
+        return date.fromordinal(max(self.days))
+
+
+def _seasons(december_before: bool) -> list[str]:
+    """The seasons of a year, in the order in which they end."""
+    names = list(_SEASON_MONTHS)
+    return names[-1:] + names[:-1] if december_before else names
+
+
+def expand(texts: Iterable[str], december_before: bool = False) -> list[Period]:
+    """The distinct periods of a list that may hold ranges, in order. All have one length."""
+    periods: set[Period] = set()
+    for text in texts:
+        start_text, dots, end_text = text.partition("..")
+        start = Period.parse(start_text, december_before)
+        end = Period.parse(end_text, december_before) if dots else start
+        if start.length != end.length:
+            raise Invalid(f"The range {text} starts with a {start.length} and ends otherwise.")
+        if end.ordinal < start.ordinal:
+            raise Invalid(f"The range {text} ends before it starts.")
+        periods.update(start.shifted(step) for step in range(end.ordinal - start.ordinal + 1))
+        if len(periods) > limits.PERIODS:
+            raise Invalid(f"The request names more than the limit of {limits.PERIODS:,} periods.")
+    lengths = sorted({period.length for period in periods})
+    if len(lengths) > 1:
+        raise Invalid(
+            f"The periods mix lengths ({', '.join(lengths)}). Name periods of one length."
+        )
+    return sorted(periods, key=lambda period: period.ordinal)
+
+
+def as_ranges(periods: Sequence[Period]) -> list[str]:
+    """The shortest list that `expand` turns into these ordered periods."""
+    runs = groupby(enumerate(periods), key=lambda pair: pair[1].ordinal - pair[0])
+    labels = ([str(period) for _, period in run] for _, run in runs)
+    return [run[0] if len(run) == 1 else f"{run[0]}..{run[-1]}" for run in labels]

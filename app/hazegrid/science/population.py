@@ -1,0 +1,114 @@
+"""People on a raster, moved to another grid without gaining or losing any."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+import shapely.affinity
+from affine import Affine
+from rasterio.warp import Resampling, reproject
+
+from hazegrid.errors import Invalid
+from hazegrid.science.arrays import Floats
+from hazegrid.science.grid import Grid, Window, covered, is_geographic
+from hazegrid.science.sampling import Raster
+
+_TILE = 1024
+_DENSITY = re.compile(r"(persons?|people|inhabitants)?(km-2|(/|per)km2)")
+_COUNT = re.compile(r"count|persons?|people|inhabitants")
+
+
+def is_density(variable: str, unit: str | None) -> bool:
+    text = re.sub(r"[\s^]", "", unicodedata.normalize("NFKC", unit or "").lower())
+    text = text.replace("\N{MINUS SIGN}", "-")
+    if not (_DENSITY.fullmatch(text) or _COUNT.fullmatch(text)):
+        raise Invalid(
+            f"The unit of {variable} is {unit or 'not stated'}, so it cannot be read as people. "
+            "Upload it with the `unit` km-2 for a density, or count for people per cell."
+        )
+    return bool(_DENSITY.fullmatch(text))
+
+
+@dataclass(frozen=True)
+class Population:
+    raster: Raster
+    density: bool
+
+    def people(self, window: Window) -> Floats:
+        """People per cell, NaN where the layer has no value."""
+        values = self.raster.read(window)
+        if (values < 0).any():
+            raise Invalid(
+                f"The population layer holds {np.nanmin(values):g}, and people cannot be negative. "
+                "Upload it again with that value as `nodata`."
+            )
+        return values * self.raster.grid.part(window).areas_km2() if self.density else values
+
+    def within(self, shape: shapely.Geometry) -> tuple[float, float]:
+        """The people in a WGS 84 shape, and the km² of it for which the layer has a value."""
+        grid = self.raster.grid
+        cells, people, known_km2 = grid.to_cells(shape), 0.0, 0.0
+        for tile in grid.window_around(cells).tiles(_TILE):
+            index, share = covered(cells, tile)
+            if len(index):
+                here = self.people(tile).ravel()[index]
+                people += float(np.nan_to_num(here) @ share)
+                km2 = grid.part(tile).areas_km2().ravel()[index] * share
+                known_km2 += float(km2 @ np.isfinite(here))
+        return people, known_km2
+
+    def on(self, target: Grid) -> Floats:
+        """People per cell of another grid. A cell's people are shared out by overlap."""
+        total = np.zeros((target.height, target.width))
+        for tile, source in self._tiles_near(target):
+            people = np.nan_to_num(self.people(tile))
+            if people.any():
+                moved = np.zeros_like(total)
+                reproject(
+                    people,
+                    moved,
+                    src_transform=source.transform,
+                    src_crs=source.crs,
+                    dst_transform=target.transform,
+                    dst_crs=target.crs,
+                    resampling=Resampling.sum,
+                )
+                total += moved
+        return total
+
+    def refinement(self, target: Grid, most_cells: int) -> int:
+        """Into how many parts a side to cut a grid's cells, to keep this layer's detail."""
+        middle = target.part(Window(target.height // 2, target.width // 2, 1, 1))
+        row, column = np.nan_to_num(np.ravel(self.raster.grid.locate(*middle.centres())))
+        own = self.raster.grid.part(Window(int(row), int(column), 1, 1))
+        ratio = math.sqrt(middle.areas_km2().item() / (own.areas_km2().item() or math.inf))
+        # Cells that do not nest are cut finer, or people would smear across a border.
+        nested = round(ratio) if abs(ratio - round(ratio)) < 0.01 else math.ceil(2 * ratio)
+        return max(1, min(nested, math.isqrt(most_cells // (target.height * target.width))))
+
+    def _tiles_near(self, target: Grid) -> Iterator[tuple[Window, Grid]]:
+        """Windows of the layer, each with its place in the target's range of longitudes."""
+        grid = self.raster.grid
+        if not is_geographic(grid.crs):
+            views = [(grid, grid.to_cells(target.envelope()))]
+        else:
+            boxes = shapely.get_parts(target.envelope())
+            if is_geographic(target.crs):
+                boxes = [shapely.box(*target.bounds)]
+            turned = (Affine.translation(turn, 0) @ grid.transform for turn in (-360, 0, 360))
+            views = [
+                (
+                    replace(grid, transform=t),
+                    shapely.affinity.affine_transform(box, (~t).to_shapely()),
+                )
+                for t in turned
+                for box in boxes
+            ]
+        for view, cells in views:
+            around = view.window_around(shapely.buffer(cells, 1, join_style="mitre"))
+            for tile in around.tiles(_TILE):
+                yield tile, view.part(tile)
