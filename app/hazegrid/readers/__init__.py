@@ -1,0 +1,1 @@
+"""Users' files, turned into tidy tables and rasters or refused with the cause."""

@@ -1,0 +1,110 @@
+"""Stations from CSV or GeoJSON."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from hazegrid.errors import Invalid, listing
+from hazegrid.readers import geojson, times
+from hazegrid.readers.numbers import numbers
+from hazegrid.readers.skipped import Skipping
+from hazegrid.readers.tables import LINE, Columns, Table, TableOptions, read_table, text_frame
+
+TIMEZONE = "timezone"
+SAMPLING_INTERVAL = "sampling_interval_days"
+STATION_ID_SPELLINGS = ["station_code", "site_id", "site_code", "station", "site", "id", "code"]
+
+_LONGEST_ID = 200
+_COLUMNS = Columns(
+    spellings={
+        "station_id": STATION_ID_SPELLINGS,
+        "lon": ["longitude", "lng", "long"],
+        "lat": ["latitude"],
+        TIMEZONE: ["tz"],
+        SAMPLING_INTERVAL: [],
+    },
+    required=[["station_id"], ["lon"], ["lat"]],
+    keep_others=True,
+)
+
+
+@dataclass(frozen=True)
+class Site:
+    line: int
+    station_id: str
+    lon: float
+    lat: float
+    attributes: dict[str, str]
+
+
+def read_stations(path: Path, options: TableOptions, skipping: Skipping) -> list[Site]:
+    if geojson.is_json(path):
+        table, decimal = _points(path, options.encoding), None
+    else:
+        table, decimal = read_table(path, _COLUMNS, options.encoding), options.decimal
+    station_id = pl.col("station_id")
+    table.refuse(station_id.is_null(), "station_id", "is empty.")
+    too_long = station_id.str.len_chars() > _LONGEST_ID
+    table.refuse(too_long, "station_id", f"is longer than {_LONGEST_ID} characters.")
+    lon, lat = numbers(table, "lon", decimal), numbers(table, "lat", decimal)
+    swapped = (lat.abs() > 90) & (lat.abs() <= 180) & (lon.abs() <= 90)
+    table.refuse(swapped, "lat", "is no latitude (-90 to 90): lon and lat are probably swapped.")
+    table.refuse(lat.abs() > 90, "lat", "is no latitude: it must be from -90 to 90 degrees.")
+    table.refuse(lon.abs() > 180, "lon", "is no longitude: it must be from -180 to 180 degrees.")
+    rows = _with_checked_attributes(table).with_columns(lon=lon, lat=lat)
+
+    unplaced = pl.col("lon").is_null() | pl.col("lat").is_null()
+    rows = skipping.drop(rows, unplaced, "no coordinates")
+    place = pl.struct("lon", "lat")
+    Table(rows, table.noun).refuse(
+        place != place.first().over("station_id"),
+        "station_id",
+        "is listed earlier with other coordinates. Keep one of them.",
+    )
+    rows = skipping.drop(rows, ~station_id.is_last_distinct(), "listed again further on")
+    names = [name for name in rows.columns if name not in (LINE, "station_id", "lon", "lat")]
+    return [
+        Site(
+            row[LINE],
+            row["station_id"],
+            row["lon"],
+            row["lat"],
+            {n: row[n] for n in names if row[n]},
+        )
+        for row in rows.iter_rows(named=True)
+    ]
+
+
+def _with_checked_attributes(table: Table) -> pl.DataFrame:
+    rows = table.rows
+    for name in rows[TIMEZONE].drop_nulls().unique(maintain_order=True) if TIMEZONE in rows else ():
+        try:
+            times.zone(name)
+        except Invalid:
+            fault = "is not a time zone. Write one like Asia/Shanghai, UTC or +08:00."
+            table.refuse(pl.col(TIMEZONE) == name, TIMEZONE, fault)
+    if SAMPLING_INTERVAL in rows:
+        days = numbers(table, SAMPLING_INTERVAL, None)
+        faulty = (days % 1 != 0) | (days < 1) | (days > 31)
+        table.refuse(faulty, SAMPLING_INTERVAL, "is not a whole number of days from 1 to 31.")
+        rows = rows.with_columns(days.cast(pl.Int64).cast(pl.String))
+    return rows
+
+
+def _points(path: Path, encoding: str) -> Table:
+    features = geojson.read_features(path, encoding)
+    headers = list(dict.fromkeys(name for feature in features for name in feature.properties))
+    cells = {
+        name: [feature.properties.get(header) for feature in features]
+        for header, name in zip(headers, _COLUMNS.name(headers), strict=True)
+    }
+    if "station_id" not in cells:
+        raise Invalid(f"The features have no station_id. Their properties are: {listing(headers)}.")
+    for feature in features:
+        if feature.shape and feature.shape.geom_type != "Point":
+            raise Invalid(f"Feature {feature.number} is a {feature.shape.geom_type}, not a Point.")
+    cells["lon"] = [repr(f.shape.x) if f.shape else None for f in features]
+    cells["lat"] = [repr(f.shape.y) if f.shape else None for f in features]
+    cells.pop(LINE, None)
+    return Table(text_frame(cells, [feature.number for feature in features]), noun="Feature")
