@@ -1,0 +1,1 @@
+"""The job queue: progress, cancellation and recovery. It is handed its handlers."""

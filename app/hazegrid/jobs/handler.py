@@ -1,0 +1,36 @@
+"""What a kind of job supplies, and what it is given to run with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel
+
+from hazegrid.store.database import Connection
+from hazegrid.store.storage import Storage
+
+Lane = Literal["imports", "maps", "training"]
+"""A worker runs one job of each lane at a time, so that a long training holds up nothing else."""
+
+Progress = Callable[[float, str], None]
+RequestT = TypeVar("RequestT", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Run:
+    storage: Storage
+    connection: Connection
+    """Commits together with the job's success, or not at all. All changes go through it."""
+    progress: Progress
+    uploads: list[Path]
+    scratch: Path
+    """An empty folder, removed afterwards."""
+
+
+@dataclass(frozen=True)
+class Handler(Generic[RequestT]):
+    kind: str
+    lane: Lane
+    request: type[RequestT]
+    run: Callable[[Run, RequestT], BaseModel]

@@ -1,0 +1,1 @@
+"""PostGIS tables and queries, the file store, and the private database."""

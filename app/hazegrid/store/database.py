@@ -1,0 +1,114 @@
+"""Connections, migrations and bulk transfer."""
+
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any, cast
+
+import polars as pl
+import psycopg
+from sqlalchemy import Connection as Connection
+from sqlalchemy import Select, create_engine, func, select, text
+from sqlalchemy.exc import DBAPIError, OperationalError
+
+from hazegrid.errors import Unavailable
+
+_MIGRATION_LOCK = 0x48415A01
+_COPY_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Page:
+    offset: int = 0
+    limit: int | None = None
+
+    def of(self, query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+        return query.offset(self.offset).limit(self.limit)
+
+
+EVERYTHING = Page()
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        """`url` is whatever libpq accepts, or SQLAlchemy's spelling of it."""
+        self.url = url = url.replace("postgresql+psycopg://", "postgresql://", 1)
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: _connect(url),
+            pool_pre_ping=True,
+            pool_size=8,
+            max_overflow=32,
+            hide_parameters=True,
+        )
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction, committed if the block ends without an error."""
+        with self.engine.begin() as connection:
+            yield connection
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A snapshot: every query sees the data as they were at the first."""
+        with self.engine.connect() as connection:
+            yield connection.execution_options(isolation_level="REPEATABLE READ")
+
+    def check(self, explain: bool = False) -> None:
+        """The explanation names hosts and users, so it is for the admin alone."""
+        try:
+            with self.reading() as connection:
+                connection.execute(text("SELECT 1"))
+        except DBAPIError as error:
+            # A URL that cannot be parsed is quoted in the error, password and all.
+            cause = error.orig if isinstance(error, OperationalError) else "its URL is malformed"
+            detail = f": {cause}. Check HAZEGRID_DATABASE_URL" if explain else ""
+            raise Unavailable(f"The database cannot be reached{detail}.") from None
+
+    def migrate(self) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config()
+        location = str(files("hazegrid.migrations")).replace("%", "%%")
+        config.set_main_option("script_location", location)
+        with self.writing() as connection:
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _connect(url: str) -> psycopg.Connection[Any]:
+    connection = psycopg.connect(url, connect_timeout=10)
+    # Compiling a query takes longer than running ours, and COPY must write ISO dates.
+    connection.execute("SET jit = off; SET datestyle = ISO")
+    connection.commit()
+    return connection
+
+
+def driver(connection: Connection) -> psycopg.Connection[Any]:
+    """The psycopg connection that carries this transaction."""
+    return cast(psycopg.Connection[Any], connection.connection.driver_connection)
+
+
+def copy_in(connection: Connection, table: str, frame: pl.DataFrame) -> None:
+    statement = f"COPY {table} ({', '.join(frame.columns)}) FROM STDIN (FORMAT csv)"
+    with driver(connection).cursor().copy(statement) as copy:
+        for rows in frame.iter_slices(_COPY_ROWS):
+            copy.write(rows.write_csv(include_header=False))
+
+
+def copy_out(
+    connection: Connection, query: Select[*tuple[Any, ...]], schema: Mapping[str, Any]
+) -> pl.DataFrame:
+    """A query's rows as a frame, several times faster than fetching them one by one."""
+    compiled = query.compile(connection, compile_kwargs={"render_postcompile": True})
+    statement, buffer = f"COPY ({compiled}) TO STDOUT (FORMAT csv, HEADER)", io.BytesIO()
+    with driver(connection).cursor().copy(statement, compiled.params) as copy:
+        buffer.writelines(copy)
+    return pl.read_csv(buffer.getvalue(), schema=dict(schema))

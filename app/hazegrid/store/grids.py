@@ -1,0 +1,63 @@
+"""Named grids for maps."""
+
+from pydantic import BaseModel, computed_field
+from sqlalchemy import delete, select
+from sqlalchemy.dialects.postgresql import insert
+
+from hazegrid.errors import Conflict, NotFound, listing
+from hazegrid.science.grid import Bounds, Grid
+from hazegrid.store.database import EVERYTHING, Connection, Page
+from hazegrid.store.tables import grids, maps
+
+
+class NamedGrid(BaseModel):
+    name: str
+    crs: str
+    bounds: Bounds
+    resolution: float
+    mask: str | None
+
+    @property
+    def cells(self) -> Grid:
+        return Grid.covering(self.crs, self.bounds, self.resolution)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def width(self) -> int:
+        return self.cells.width
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def height(self) -> int:
+        return self.cells.height
+
+
+def add(connection: Connection, grid: NamedGrid) -> bool:
+    """Whether the grid is new. Its name must not be taken by a different one."""
+    entry = insert(grids).values(dict(grid)).on_conflict_do_nothing().returning(grids.c.name)
+    if connection.scalar(entry):
+        return True
+    if get(connection, grid.name) != grid:
+        raise Conflict(f"A different grid is named {grid.name}. Delete it, or use another name.")
+    return False
+
+
+def listed(connection: Connection, page: Page = EVERYTHING) -> list[NamedGrid]:
+    rows = connection.execute(page.of(select(grids).order_by(grids.c.name)))
+    return [NamedGrid(**row) for row in rows.mappings()]
+
+
+def get(connection: Connection, name: str) -> NamedGrid:
+    if row := connection.execute(select(grids).where(grids.c.name == name)).mappings().first():
+        return NamedGrid(**row)
+    known = listing(grid.name for grid in listed(connection))
+    raise NotFound(f"There is no grid {name!r}. Known: {known}.")
+
+
+def remove(connection: Connection, name: str) -> None:
+    get(connection, name)
+    if users := connection.scalars(select(maps.c.id).where(maps.c.grid == name)).all():
+        raise Conflict(
+            f"The grid {name} is needed by the maps {listing(users)}. Delete those first."
+        )
+    connection.execute(delete(grids).where(grids.c.name == name))

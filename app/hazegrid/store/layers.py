@@ -1,0 +1,121 @@
+"""The catalogue of variables and their layers."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+import shapely
+from pydantic import Field
+from sqlalchemy import delete, exists, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from hazegrid.errors import Conflict, NotFound, listing
+from hazegrid.readers.rasters import RasterDescription
+from hazegrid.science.features import Variable
+from hazegrid.store import revisions
+from hazegrid.store.database import EVERYTHING, Connection, Page
+from hazegrid.store.tables import layers, pinned_layers, rasters, variables
+
+_RASTER_LOCK = 0x48415A02
+
+
+class Layer(RasterDescription):
+    variable: str
+    period: str = Field(description="A period, `month-03` of a climatology, or `timeless`")
+    unit: str | None
+    raster: str = Field(description="SHA-256 of the stored file")
+    footprint: list[float] = Field(description="West, south, east, north, in WGS 84")
+    created: datetime
+
+
+def all_variables(connection: Connection) -> dict[str, Variable]:
+    rows = connection.execute(select(variables).order_by(variables.c.name)).mappings()
+    return {row["name"]: Variable(**row) for row in rows}
+
+
+def variable(connection: Connection, name: str) -> Variable:
+    known = all_variables(connection)
+    if name not in known:
+        raise NotFound(f"There is no variable {name!r}. Known: {listing(known)}.")
+    return known[name]
+
+
+def catalogue(connection: Connection, names: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Rasters' hashes, by variable and then by layer period."""
+    found: dict[str, dict[str, str]] = {name: {} for name in names}
+    for row in connection.execute(select(layers).where(layers.c.variable.in_(found))):
+        found[row.variable][row.period] = row.raster
+    return found
+
+
+def listed(connection: Connection, name: str | None = None, page: Page = EVERYTHING) -> list[Layer]:
+    query = (
+        select(layers, variables.c.unit, rasters.c.description)
+        .add_columns(func.ST_AsBinary(rasters.c.footprint).label("outline"))
+        .select_from(layers.join(variables).join(rasters))
+        .order_by(layers.c.variable, layers.c.period)
+    )
+    if name is not None:
+        query = query.where(layers.c.variable == name)
+    return [
+        Layer(**row, **row["description"], footprint=shapely.from_wkb(row["outline"]).bounds)
+        for row in connection.execute(page.of(query)).mappings()
+    ]
+
+
+def has_raster(connection: Connection, raster: str) -> bool:
+    return bool(connection.scalar(select(exists().where(rasters.c.raster == raster))))
+
+
+def add_raster(
+    connection: Connection, raster: str, footprint: shapely.Geometry, description: dict[str, Any]
+) -> None:
+    outline = func.ST_Multi(func.ST_GeomFromWKB(footprint.wkb, 4326))
+    connection.execute(
+        insert(rasters).values(raster=raster, footprint=outline, description=description)
+    )
+
+
+def put(connection: Connection, definition: Variable, period: str, raster: str) -> None:
+    fields = dict(definition)
+    connection.execute(
+        insert(variables).values(fields).on_conflict_do_update(index_elements=["name"], set_=fields)
+    )
+    entry = insert(layers).values(variable=definition.name, period=period, raster=raster)
+    connection.execute(
+        entry.on_conflict_do_update(
+            index_elements=["variable", "period"],
+            set_={"raster": raster, "created": func.now()},
+            where=layers.c.raster != raster,
+        )
+    )
+
+
+def remove(connection: Connection, name: str, period: str | None) -> None:
+    """Remove one layer, or without a period all. A variable goes with its last layer."""
+    revisions.begin_change(connection, "layers")
+    variable(connection, name)
+    chosen = [layers.c.variable == name, *([layers.c.period == period] if period else [])]
+    same = (
+        pinned_layers.c[column] == layers.c[column] for column in ("variable", "period", "raster")
+    )
+    users = select(pinned_layers.c.model, pinned_layers.c.version).distinct().where(*chosen, *same)
+    if needed := [f"{model}@{version}" for model, version in connection.execute(users)]:
+        raise Conflict(f"{name} is needed by {listing(needed)}. Delete those versions first.")
+    if not connection.execute(delete(layers).where(*chosen)).rowcount:
+        raise NotFound(f"{name} has no layer for {period}. GET /v1/layers/{name} lists its layers.")
+    others = exists().where(layers.c.variable == name)
+    connection.execute(delete(variables).where(variables.c.name == name, ~others))
+
+
+def hold_rasters(connection: Connection) -> None:
+    """Keep every raster, even one that is replaced meanwhile, until the transaction ends."""
+    connection.execute(select(func.pg_advisory_xact_lock_shared(_RASTER_LOCK)))
+
+
+def drop_unused_rasters(connection: Connection) -> list[str]:
+    """Forget the rasters that no layer or version names, unless someone holds them all."""
+    if not connection.scalar(select(func.pg_try_advisory_xact_lock(_RASTER_LOCK))):
+        return []
+    unused = (~exists().where(t.c.raster == rasters.c.raster) for t in (layers, pinned_layers))
+    return list(connection.scalars(delete(rasters).where(*unused).returning(rasters.c.raster)))

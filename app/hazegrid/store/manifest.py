@@ -1,0 +1,72 @@
+"""What a version says of itself: the `manifest.json` in its folder."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from hazegrid.science.features import Variable
+from hazegrid.science.folds import Scheme
+from hazegrid.science.metrics import NetworkStatistics, Scores
+from hazegrid.science.sources import Source
+from hazegrid.science.validation import SchemeScores
+
+FORMAT = 1
+
+
+class Recipe(BaseModel):
+    """A training request with every default filled in."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    kind: str
+    periods: list[str]
+    covariates: list[str]
+    params: dict[str, Any]
+    validation: list[Scheme]
+    seed: int
+
+
+class Headline(Scores):
+    scheme: str
+    attribute: str | None
+    idw: Scores
+    loses_to_idw: bool
+
+
+class Summary(BaseModel):
+    model: str
+    version: int
+    created: datetime
+    kind: str
+    periods: list[str]
+    covariates: list[str]
+    headline: Headline | None = Field(description="The validation that says most about a map")
+    warnings: list[str]
+
+
+class Manifest(Summary):
+    format: int
+    params: dict[str, Any]
+    seed: int
+    schemes: list[Scheme] = Field(description="The validation that was asked for")
+    december_before: bool = Field(description="Whether a winter starts in the December before")
+    stations: int
+    rows: int = Field(description="Readings with every covariate, which the model was fitted to")
+    rows_without_covariates: int
+    fitting: Scores = Field(description="The final model on its own training rows")
+    validation: list[SchemeScores]
+    network: list[NetworkStatistics]
+    variables: list[Variable]
+    layers: dict[str, dict[str, Source]] = Field(description="By period, then by variable")
+    libraries: dict[str, str]
+    files: dict[str, str] = Field(description="SHA-256 of the version's other files")
+
+    @property
+    def reference(self) -> str:
+        return f"{self.model}@{self.version}"
+
+    @property
+    def recipe(self) -> Recipe:
+        fields = {name: getattr(self, name) for name in Recipe.model_fields}
+        return Recipe(**fields | {"validation": self.schemes})

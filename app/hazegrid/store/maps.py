@@ -1,0 +1,91 @@
+"""Computed maps."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+from sqlalchemy import delete, select
+from sqlalchemy.dialects.postgresql import insert
+
+from hazegrid.errors import NotFound
+from hazegrid.science.grid import Bounds
+from hazegrid.store.database import Connection, Page
+from hazegrid.store.tables import maps
+
+
+class MapInputs(BaseModel):
+    """The hashes of what a map was computed from, besides its version and grid."""
+
+    layers: dict[str, dict[str, str]] = Field(description="By variable, then by layer")
+    readings: str | None
+    mask: str | None
+
+
+class MapDescription(BaseModel):
+    id: str
+    model: str
+    version: int
+    period: str
+    grid: str
+    created: datetime
+    crs: str
+    bounds: Bounds
+    resolution: float
+    width: int
+    height: int
+    bands: list[str]
+    cells: int = Field(description="Cells with an estimate")
+    cells_in_mask: int
+    clipped_share: float = Field(description="Share of the estimates that were raised to zero")
+    min: float
+    max: float
+    period_trained: bool
+    stations_used: int
+    provisional: bool = Field(description="The period had not ended when the map was computed")
+    inputs: MapInputs
+
+
+@dataclass(frozen=True)
+class StoredMap:
+    description: MapDescription
+    folder: str
+
+    @property
+    def raster_key(self) -> str:
+        return f"{self.folder}/map.tif"
+
+    @property
+    def mask_key(self) -> str:
+        """The mask as it was, since its region set may be replaced."""
+        return f"{self.folder}/mask.wkb"
+
+
+def add(connection: Connection, stored: StoredMap) -> bool:
+    """False if another job has meanwhile made the same map."""
+    description = stored.description.model_dump(mode="json")
+    columns = {name: description[name] for name in ("id", "model", "version", "grid")}
+    entry = insert(maps).values(**columns, folder=stored.folder, description=description)
+    return bool(connection.scalar(entry.on_conflict_do_nothing().returning(maps.c.id)))
+
+
+def find(connection: Connection, map_id: str) -> StoredMap | None:
+    row = connection.execute(select(maps).filter_by(id=map_id)).first()
+    return StoredMap(MapDescription(**row.description), row.folder) if row else None
+
+
+def get(connection: Connection, map_id: str) -> StoredMap:
+    if stored := find(connection, map_id):
+        return stored
+    raise NotFound(f"There is no map {map_id!r}. GET /v1/maps lists them.")
+
+
+def listed(connection: Connection, page: Page, model: str | None) -> list[MapDescription]:
+    query = select(maps.c.description).order_by(maps.c.created.desc(), maps.c.id)
+    query = query if model is None else query.filter_by(model=model)
+    return [MapDescription(**description) for description in connection.scalars(page.of(query))]
+
+
+def remove(connection: Connection, map_id: str) -> StoredMap:
+    stored = get(connection, map_id)
+    connection.execute(delete(maps).filter_by(id=map_id))
+    return stored

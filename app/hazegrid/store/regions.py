@@ -1,0 +1,82 @@
+"""Sets of regions."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import datetime
+
+import shapely
+from pydantic import BaseModel, Field
+from sqlalchemy import bindparam, delete, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from hazegrid.errors import Conflict, Invalid, NotFound, listing
+from hazegrid.readers.regions import Region
+from hazegrid.store.database import EVERYTHING, Connection, Page
+from hazegrid.store.tables import grids, region_sets, regions
+
+
+class RegionSet(BaseModel):
+    set: str
+    regions: int
+    digest: str = Field(description="Changes when a shape does")
+    created: datetime
+
+
+def put(connection: Connection, name: str, members: Sequence[Region]) -> RegionSet:
+    rows = [{"id": r.id, "name": r.name, "wkb": r.shape.wkb} for r in members]
+    digest = hashlib.sha256(b"".join(sorted(r.shape.wkb for r in members))).hexdigest()
+    entry = insert(region_sets).values(name=name, digest=digest)
+    connection.execute(
+        entry.on_conflict_do_update(index_elements=["name"], set_={"digest": digest})
+    )
+    connection.execute(delete(regions).where(regions.c.region_set == name))
+    shape = func.ST_GeomFromWKB(bindparam("wkb"), 4326)
+    connection.execute(insert(regions).values(region_set=name, shape=shape), rows)
+    return get(connection, name)
+
+
+def listed(connection: Connection, page: Page = EVERYTHING) -> list[RegionSet]:
+    name = region_sets.c.name
+    count = select(func.count()).where(regions.c.region_set == name).scalar_subquery()
+    query = select(region_sets, name.label("set"), count.label("regions")).order_by(name)
+    return [RegionSet(**row) for row in connection.execute(page.of(query)).mappings()]
+
+
+def get(connection: Connection, name: str) -> RegionSet:
+    known = {each.set: each for each in listed(connection)}
+    if name not in known:
+        raise NotFound(f"There is no region set {name!r}. Known: {listing(known)}.")
+    return known[name]
+
+
+def members(connection: Connection, name: str) -> list[Region]:
+    get(connection, name)
+    query = select(regions.c.id, regions.c.name, func.ST_AsBinary(regions.c.shape))
+    rows = connection.execute(query.where(regions.c.region_set == name).order_by(regions.c.id))
+    return [Region(id, label, shapely.from_wkb(wkb)) for id, label, wkb in rows]
+
+
+def union(connection: Connection, name: str) -> shapely.Geometry:
+    return shapely.union_all([region.shape for region in members(connection, name)])
+
+
+def identify(connection: Connection, reference: str) -> tuple[str, str | None]:
+    """The set and region meant by `set/id`, by an id that one set alone has, or by a set."""
+    query = select(regions.c.region_set, regions.c.id)
+    for matches in (regions.c.region_set + "/" + regions.c.id, regions.c.id):
+        found = connection.execute(query.where(matches == reference)).all()
+        if len(found) > 1:
+            choices = listing(f"{name}/{id}" for name, id in found)
+            raise Invalid(f"Several sets have a region {reference!r}. Name one of: {choices}.")
+        if found:
+            return found[0].region_set, found[0].id
+    if any(each.set == reference for each in listed(connection)):
+        return reference, None
+    raise Invalid(f"There is no region {reference!r}. GET /v1/regions lists the sets.")
+
+
+def remove(connection: Connection, name: str) -> None:
+    get(connection, name)
+    if users := connection.scalars(select(grids.c.name).where(grids.c.mask == name)).all():
+        raise Conflict(f"{name} masks the grids {listing(users)}. Delete those first.")
+    connection.execute(delete(region_sets).where(region_sets.c.name == name))

@@ -1,0 +1,104 @@
+"""Stations, and the places that they have left."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, func, or_, select
+from sqlalchemy.dialects.postgresql import aggregate_order_by, insert
+
+from hazegrid.errors import NotFound
+from hazegrid.store import revisions
+from hazegrid.store.database import EVERYTHING, Connection, Page
+from hazegrid.store.tables import former_places, hourly_readings, readings, regions, stations
+
+LON, LAT = func.ST_X(stations.c.place).label("lon"), func.ST_Y(stations.c.place).label("lat")
+
+
+@dataclass(frozen=True)
+class Station:
+    station: int
+    station_id: str
+    lon: float
+    lat: float
+    attributes: dict[str, str]
+    former_places: list[dict[str, Any]] = field(default_factory=list)
+    """`until`, `lon` and `lat`, oldest first."""
+
+
+@dataclass(frozen=True)
+class Filter:
+    station_ids: Sequence[str] | None = None
+    bbox: tuple[float, float, float, float] | None = None
+    region: tuple[str, str | None] | None = None
+    """A region set, and one of its regions or all."""
+    near: tuple[float, float] | None = None
+    """Order by distance from here."""
+
+
+def find(connection: Connection, where: Filter, page: Page = EVERYTHING) -> list[Station]:
+    former = former_places.c
+    entry = func.json_build_object("until", former.until, "lon", former.lon, "lat", former.lat)
+    history = (
+        select(func.json_agg(aggregate_order_by(entry, former.until)))
+        .where(former.station == stations.c.station)
+        .scalar_subquery()
+    )
+    query = select(stations.c.station, stations.c.station_id, LON, LAT, stations.c.attributes)
+    rows = connection.execute(page.of(_filtered(query.add_columns(history), where)))
+    return [Station(*row[:-1], former_places=row[-1] or []) for row in rows]  # type: ignore[misc]
+
+
+def get(connection: Connection, station_id: str) -> Station:
+    if found := find(connection, Filter(station_ids=[station_id])):
+        return found[0]
+    raise NotFound(f"There is no station {station_id!r}. GET /v1/stations lists them.")
+
+
+def _filtered(query: Select[*tuple[Any, ...]], where: Filter) -> Select[*tuple[Any, ...]]:
+    if where.station_ids is not None:
+        query = query.where(stations.c.station_id == func.any(list(where.station_ids)))
+    if where.bbox:
+        west, south, east, north = where.bbox
+        spans = [(west, east)] if west <= east else [(west, 180.0), (-180.0, east)]
+        boxes = (func.ST_MakeEnvelope(left, south, right, north, 4326) for left, right in spans)
+        query = query.where(or_(*(func.ST_Intersects(stations.c.place, box) for box in boxes)))
+    if where.region:
+        region_set, region_id = where.region
+        inside = exists().where(
+            regions.c.region_set == region_set,
+            func.ST_Intersects(regions.c.shape, stations.c.place),
+        )
+        query = query.where(inside.where(regions.c.id == region_id) if region_id else inside)
+    if where.near:
+        here = func.geography(_point(*where.near))
+        query = query.order_by(func.geography(stations.c.place).op("<->")(here))
+    return query.order_by(stations.c.station_id)
+
+
+def _point(lon: object, lat: object) -> ColumnElement[Any]:
+    return func.ST_SetSRID(func.ST_MakePoint(lon, lat), 4326)
+
+
+def upsert(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
+    """Each row has `station_id`, `lon`, `lat` and `attributes`."""
+    if not rows:
+        return
+    new = insert(stations).values(place=_point(bindparam("lon"), bindparam("lat")))
+    changes = {"place": new.excluded.place, "attributes": new.excluded.attributes}
+    connection.execute(new.on_conflict_do_update(index_elements=["station_id"], set_=changes), rows)
+
+
+def record_move(connection: Connection, station: Station, day: date) -> None:
+    """Keep the station's present place for its readings before that day."""
+    values = {"station": station.station, "until": day, "lon": station.lon, "lat": station.lat}
+    connection.execute(insert(former_places).values(values))
+
+
+def remove(connection: Connection, station_id: str) -> None:
+    """Remove a station with its readings. Versions keep their own copies."""
+    revisions.begin_change(connection, "readings")
+    station = get(connection, station_id).station
+    for table in (readings, hourly_readings, stations):
+        connection.execute(delete(table).where(table.c.station == station))

@@ -1,0 +1,218 @@
+"""The declared schema. `migrations/` must yield exactly this."""
+
+from datetime import datetime
+
+from geoalchemy2 import Geometry
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    DateTime,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Identity,
+    Index,
+    Integer,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    func,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+metadata = MetaData()
+
+
+def _created() -> Column[datetime]:
+    return Column("created", DateTime(timezone=True), nullable=False, server_default=func.now())
+
+
+def _of_version(ondelete: str | None = None) -> ForeignKeyConstraint:
+    columns, targets = ["model", "version"], ["versions.model", "versions.version"]
+    return ForeignKeyConstraint(columns, targets, ondelete=ondelete)
+
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Integer, Identity(), primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("initial", Boolean, nullable=False),
+    _created(),
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("number", BigInteger, nullable=False),
+)
+
+stations = Table(
+    "stations",
+    metadata,
+    Column("station", Integer, Identity(), primary_key=True),
+    Column("station_id", Text(collation="C"), nullable=False, unique=True),
+    Column("place", Geometry("POINT", 4326), nullable=False),
+    Column("attributes", JSONB, nullable=False),
+    Index("stations_on_the_globe", text("geography(place)"), postgresql_using="gist"),
+)
+
+former_places = Table(
+    "former_places",
+    metadata,
+    Column("station", ForeignKey("stations.station", ondelete="CASCADE"), primary_key=True),
+    Column("until", Date, primary_key=True),
+    Column("lon", Double, nullable=False),
+    Column("lat", Double, nullable=False),
+)
+
+# Readings have no foreign key, since checking one row by row doubles an import's time.
+# Whoever changes stations or readings holds the lock on their revision instead.
+readings = Table(
+    "readings",
+    metadata,
+    Column("period", Text(collation="C"), primary_key=True),
+    Column("station", Integer, primary_key=True, index=True),
+    Column("pm25", Double, nullable=False),
+)
+
+hourly_readings = Table(
+    "hourly_readings",
+    metadata,
+    Column("station", Integer, primary_key=True),
+    Column("day", Date, nullable=False, index=True),
+    Column("instant", BigInteger, primary_key=True, comment="Seconds since 1970, UTC"),
+    Column("pm25", Double, nullable=False),
+    Column("hour", Integer, nullable=False, comment="Shared by the readings of one local hour"),
+    Column("day_hours", SmallInteger, nullable=False, comment="24, unless the clocks change"),
+)
+
+variables = Table(
+    "variables",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("unit", Text),
+    Column("kind", Text, nullable=False),
+    Column("transform", Text, nullable=False),
+    Column("aggregate", Text, nullable=False),
+)
+
+rasters = Table(
+    "rasters",
+    metadata,
+    Column("raster", Text, primary_key=True, comment="SHA-256 of the file"),
+    Column("footprint", Geometry("MULTIPOLYGON", 4326), nullable=False),
+    Column("description", JSONB, nullable=False),
+)
+
+layers = Table(
+    "layers",
+    metadata,
+    Column("variable", ForeignKey("variables.name", ondelete="CASCADE"), primary_key=True),
+    Column("period", Text(collation="C"), primary_key=True),
+    Column("raster", ForeignKey("rasters.raster"), nullable=False, index=True),
+    _created(),
+)
+
+region_sets = Table(
+    "region_sets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, nullable=False, comment="Of the shapes"),
+    _created(),
+)
+
+regions = Table(
+    "regions",
+    metadata,
+    Column("region_set", ForeignKey("region_sets.name", ondelete="CASCADE"), primary_key=True),
+    Column("id", Text(collation="C"), primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("shape", Geometry("MULTIPOLYGON", 4326), nullable=False),
+)
+
+grids = Table(
+    "grids",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("crs", Text, nullable=False),
+    Column("bounds", ARRAY(Double), nullable=False),
+    Column("resolution", Double, nullable=False),
+    Column("mask", ForeignKey("region_sets.name")),
+)
+
+# A model's row outlives its versions, so that `name@3` never comes to mean another version.
+models = Table(
+    "models",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("last_version", Integer, nullable=False),
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("model", ForeignKey("models.name"), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("fingerprint", Text, nullable=False, comment="Of the request and its inputs"),
+    Column("manifest", JSONB, nullable=False),
+)
+
+pinned_layers = Table(
+    "pinned_layers",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("variable", Text, primary_key=True),
+    Column("period", Text(collation="C"), primary_key=True),
+    Column("raster", ForeignKey("rasters.raster"), nullable=False, index=True),
+    _of_version("CASCADE"),
+)
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("alias", Text, primary_key=True),
+    Column("version", Integer, nullable=False),
+    _of_version("CASCADE"),
+)
+
+maps = Table(
+    "maps",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("grid", ForeignKey("grids.name"), nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("description", JSONB, nullable=False),
+    _created(),
+    _of_version(),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("progress", Double, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("request", JSONB, nullable=False),
+    Column("result", JSONB),
+    Column("error", JSONB),
+    Column("attempts", Integer, nullable=False),
+    Column("key_id", Integer),
+    _created(),
+    Column("finished", DateTime(timezone=True)),
+    Index("jobs_by_age", "created"),
+)

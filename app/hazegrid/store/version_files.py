@@ -1,0 +1,85 @@
+"""A version's folder: a manifest, plain arrays and two tables. Nothing in it is pickled."""
+
+import hashlib
+import io
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from hazegrid.errors import Problem
+from hazegrid.science.models.base import State
+from hazegrid.store.files import FileStore
+from hazegrid.store.manifest import Manifest
+
+MANIFEST = "manifest.json"
+STATE = "state.safetensors"
+READINGS = "readings.parquet"
+HELD_OUT = "held_out.parquet"
+
+
+def folder(model: str, version: int) -> str:
+    return f"{model}/{version}"
+
+
+def pack(state: State, readings: pl.DataFrame, held_out: pl.DataFrame) -> dict[str, bytes]:
+    def parquet(frame: pl.DataFrame) -> bytes:
+        frame.write_parquet(buffer := io.BytesIO())
+        return buffer.getvalue()
+
+    arrays = safetensors.numpy.save(dict(_flat(state)))
+    return {STATE: arrays, READINGS: parquet(readings), HELD_OUT: parquet(held_out)}
+
+
+def size(state: State) -> int:
+    return sum(array.nbytes for _, array in _flat(state))
+
+
+def digests(contents: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+
+
+def write(store: FileStore, manifest: Manifest, contents: Mapping[str, bytes]) -> None:
+    for name, content in {
+        **contents,
+        MANIFEST: manifest.model_dump_json(indent=1).encode(),
+    }.items():
+        store.write(f"{folder(manifest.model, manifest.version)}/{name}", io.BytesIO(content))
+
+
+def read_state(store: FileStore, manifest: Manifest) -> State:
+    state: State = {}
+    for path, array in safetensors.numpy.load(_read(store, manifest, STATE)).items():
+        *parents, name = path.split("/")
+        level = state
+        for parent in parents:
+            level = level.setdefault(parent, {})
+        level[name] = array
+    return state
+
+
+def read_table(store: FileStore, manifest: Manifest, name: str) -> pl.DataFrame:
+    return pl.read_parquet(_read(store, manifest, name))
+
+
+def _read(store: FileStore, manifest: Manifest, name: str) -> bytes:
+    key = f"{folder(manifest.model, manifest.version)}/{name}"
+    content = store.read(key) if store.exists(key) else b""
+    if hashlib.sha256(content).hexdigest() != manifest.files[name]:
+        raise Problem(
+            f"The file {key} of the model store is missing or damaged. "
+            "Restore it from a backup, or train a new version."
+        )
+    return content
+
+
+def _flat(state: State, prefix: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
+    for name, value in state.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}/")
+        else:
+            # safetensors writes an array's memory as it lies, whatever its strides.
+            yield f"{prefix}{name}", np.asarray(value, order="C")

@@ -1,0 +1,137 @@
+"""Models, their versions and their aliases."""
+
+from pydantic import BaseModel
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from hazegrid.errors import Conflict, NotFound, listing
+from hazegrid.store import version_files
+from hazegrid.store.database import EVERYTHING, Connection, Page
+from hazegrid.store.files import FileStore
+from hazegrid.store.manifest import Manifest, Summary
+from hazegrid.store.tables import aliases, maps, models, pinned_layers, versions
+
+PRODUCTION = "production"
+
+
+class Model(BaseModel):
+    name: str
+    versions: list[int]
+    aliases: dict[str, int]
+
+
+def listed(connection: Connection, page: Page = EVERYTHING, name: str | None = None) -> list[Model]:
+    model = versions.c.model
+    named = select(func.json_object_agg(aliases.c.alias, aliases.c.version))
+    query = (
+        select(
+            model,
+            func.array_agg(versions.c.version),
+            named.where(aliases.c.model == model).scalar_subquery(),
+        )
+        .group_by(model)
+        .order_by(model)
+    )
+    rows = connection.execute(page.of(query if name is None else query.where(model == name)))
+    return [Model(name=n, versions=sorted(numbers), aliases=a or {}) for n, numbers, a in rows]
+
+
+def get(connection: Connection, name: str) -> Model:
+    if found := listed(connection, name=name):
+        return found[0]
+    known = listing(model.name for model in listed(connection))
+    raise NotFound(f"There is no model {name!r}. Known: {known}.")
+
+
+def resolve(connection: Connection, reference: str) -> tuple[str, int]:
+    """The model and version meant by `name`, `name@3` or `name@alias`."""
+    name, at, which = reference.partition("@")
+    model, which = get(connection, name), which if at else PRODUCTION
+    known = {str(number): number for number in model.versions} | model.aliases
+    if which not in known:
+        raise NotFound(f"{name} has no version or alias {which!r}. It has: {listing(known)}.")
+    return name, known[which]
+
+
+def manifest(connection: Connection, name: str, version: int) -> Manifest:
+    query = select(versions.c.manifest).filter_by(model=name, version=version)
+    if stored := connection.scalar(query):
+        return Manifest(**stored)
+    raise NotFound(f"{name}@{version} has been deleted.")
+
+
+def summaries(connection: Connection, name: str, page: Page) -> list[Summary]:
+    get(connection, name)
+    fields = (versions.c.manifest[field].label(field) for field in Summary.model_fields)
+    query = select(*fields).where(versions.c.model == name).order_by(versions.c.version)
+    return [Summary(**row) for row in connection.execute(page.of(query)).mappings()]
+
+
+def matching(connection: Connection, name: str, fingerprint: str) -> int | None:
+    query = select(func.max(versions.c.version)).filter_by(model=name, fingerprint=fingerprint)
+    number: int | None = connection.scalar(query)
+    return number
+
+
+def _lock(connection: Connection, name: str) -> int:
+    """Keep others from changing the model until the transaction ends; give its last number."""
+    connection.execute(insert(models).values(name=name, last_version=0).on_conflict_do_nothing())
+    last = select(models.c.last_version).filter_by(name=name).with_for_update(key_share=True)
+    return int(connection.execute(last).scalar_one())
+
+
+def next_number(connection: Connection, store: FileStore, name: str) -> int:
+    number = _lock(connection, name) + 1
+    # Homes may share a model store, and one must never write over another's version.
+    while store.exists(version_files.folder(name, number)):
+        number += 1
+    connection.execute(update(models).filter_by(name=name).values(last_version=number))
+    return number
+
+
+def add(connection: Connection, manifest: Manifest, fingerprint: str) -> None:
+    first = not listed(connection, name=manifest.model)
+    key = {"model": manifest.model, "version": manifest.version}
+    stored = manifest.model_dump(mode="json")
+    connection.execute(insert(versions).values(**key, fingerprint=fingerprint, manifest=stored))
+    pinned = {
+        (variable, part.layer): {"variable": variable, "period": part.layer, "raster": part.raster}
+        for sources in manifest.layers.values()
+        for variable, source in sources.items()
+        for part in source.parts
+    }
+    if pinned:
+        connection.execute(insert(pinned_layers).values(key), list(pinned.values()))
+    if first:
+        set_alias(connection, manifest.model, PRODUCTION, manifest.version)
+
+
+def set_alias(connection: Connection, name: str, alias: str, version: int) -> None:
+    _lock(connection, name)
+    resolve(connection, f"{name}@{version}")
+    entry = insert(aliases).values(model=name, alias=alias, version=version)
+    connection.execute(
+        entry.on_conflict_do_update(index_elements=["model", "alias"], set_={"version": version})
+    )
+
+
+def remove_alias(connection: Connection, name: str, alias: str) -> None:
+    if not connection.execute(delete(aliases).filter_by(model=name, alias=alias)).rowcount:
+        raise NotFound(f"{name} has no alias {alias!r}.")
+
+
+def remove(connection: Connection, name: str, version: int | None = None) -> list[int]:
+    """Remove one version, or all, and say which. Their folders are the caller's to remove."""
+    _lock(connection, name)
+    model = get(connection, name)
+    numbers = model.versions if version is None else [version]
+    held = [alias for alias, number in model.aliases.items() if number == version]
+    if held and len(model.versions) > 1:
+        raise Conflict(f"{name}@{version} is {listing(held)}. Move or delete that alias first.")
+    users = select(maps.c.id).where(maps.c.model == name, maps.c.version.in_(numbers))
+    if needed := connection.scalars(users).all():
+        raise Conflict(f"{name} is needed by the maps {listing(needed)}. Delete those first.")
+    connection.execute(
+        delete(versions).filter_by(model=name).where(versions.c.version.in_(numbers))
+    )
+    return numbers

@@ -1,0 +1,1 @@
+"""Alembic migrations. They run at every start; the wheel carries them."""
