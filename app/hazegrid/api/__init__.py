@@ -1,0 +1,1 @@
+"""HTTP only: one router a resource, with its schemas."""

@@ -1,0 +1,71 @@
+"""The HTTP application."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
+
+from hazegrid.api import (
+    grids,
+    health,
+    jobs,
+    keys,
+    layers,
+    maps,
+    models,
+    observations,
+    predictions,
+    problems,
+    regions,
+    slv,
+    stations,
+)
+from hazegrid.store.storage import Storage
+
+_RESOURCES = (
+    stations,
+    observations,
+    layers,
+    regions,
+    grids,
+    models,
+    predictions,
+    slv,
+    maps,
+    jobs,
+    keys,
+)
+_DESCRIPTION = """
+Ground-level PM2.5 anywhere, from monitoring stations and covariate grids.
+
+Press **Authorize** and paste a key. Coordinates are WGS 84 longitude and latitude, and PM2.5 is in
+µg/m³. A period is `2015`, `2015-spring`, `2015-03` or `2015-03-14`. Work that can take long answers
+202 with a job to poll, and every error is an RFC 9457 problem document.
+"""
+
+
+def create_app(storage: Storage) -> FastAPI:
+    app = FastAPIOffline(
+        title="Hazegrid",
+        version=version("hazegrid"),
+        description=_DESCRIPTION,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+    )
+    app.state.storage = storage
+    problems.install(app)
+    for module in (*_RESOURCES, health):
+        app.include_router(module.router)
+    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+
+    describe = app.openapi
+
+    def described_with_key() -> dict[str, Any]:
+        document = describe()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        return document
+
+    app.openapi = described_with_key  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,43 @@
+from pydantic import Field
+
+from hazegrid.api.access import Store, needs, resource
+from hazegrid.api.paging import Listing, Paging
+from hazegrid.store import keys
+from hazegrid.store.keys import Key, Role
+from hazegrid.workflows.fields import Request
+
+router = resource("Keys")
+
+
+class KeyRequest(Request):
+    name: str = Field(min_length=1, max_length=100, examples=["dashboard"])
+    role: Role = "reader"
+
+
+class NewKey(Key):
+    key: str = Field(description="Shown this once: only its hash is kept")
+
+
+@router.post("/keys", status_code=201)
+def create_key(storage: Store, request: KeyRequest) -> NewKey:
+    secret = keys.new_secret()
+    with storage.database.writing() as connection:
+        return NewKey(**dict(keys.add(connection, request.name, request.role, secret)), key=secret)
+
+
+@router.get("/keys", openapi_extra=needs("admin"))
+def list_keys(storage: Store, paging: Paging) -> Listing[Key]:
+    with storage.database.reading() as connection:
+        return paging.listing(keys.listed(connection, paging.page))
+
+
+@router.get("/keys/{key_id}", openapi_extra=needs("admin"))
+def get_key(storage: Store, key_id: int) -> Key:
+    with storage.database.reading() as connection:
+        return keys.get(connection, key_id)
+
+
+@router.delete("/keys/{key_id}", status_code=204)
+def revoke_key(storage: Store, key_id: int) -> None:
+    with storage.database.writing() as connection:
+        keys.revoke(connection, key_id)

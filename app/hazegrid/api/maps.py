@@ -1,0 +1,96 @@
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import Depends, Query, Response
+from fastapi.responses import FileResponse, StreamingResponse
+
+from hazegrid.api.access import Store, needs, resource
+from hazegrid.api.downloads import attachment
+from hazegrid.api.paging import Listing, Paging
+from hazegrid.api.submitting import Submit
+from hazegrid.jobs.records import Job
+from hazegrid.science.standards import STANDARDS, Standard
+from hazegrid.store import maps
+from hazegrid.workflows import assess, export_map, make_map, stored_maps
+from hazegrid.workflows.stored_maps import Map
+
+router = resource("Maps")
+
+_MEDIA_TYPES = {
+    "tif": "image/tiff",
+    "nc": "application/x-netcdf",
+    "png": "image/png",
+    "csv": "text/csv",
+}
+
+
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="hazegrid-download-") as folder:
+        yield Path(folder)
+
+
+@router.post("/maps", status_code=202, openapi_extra=needs("reader"))
+def create_map(storage: Store, request: make_map.MapRequest, submit: Submit) -> Job:
+    """The job's result is `{id}`. An identical map is reused."""
+    return submit(make_map.HANDLER, make_map.pinned(storage, request))
+
+
+@router.get("/maps")
+def list_maps(storage: Store, paging: Paging, model: str | None = None) -> Listing[Map]:
+    with storage.database.reading() as connection:
+        found = maps.listed(connection, paging.page, model)
+        return paging.listing([stored_maps.describe(storage, connection, each) for each in found])
+
+
+@router.get("/maps/{map_id}")
+def get_map(storage: Store, map_id: str) -> Map:
+    with storage.database.reading() as connection:
+        return stored_maps.describe(storage, connection, maps.get(connection, map_id).description)
+
+
+@router.delete("/maps/{map_id}", status_code=204)
+def delete_map(storage: Store, map_id: str) -> None:
+    stored_maps.remove(storage, map_id)
+
+
+@router.get(
+    "/maps/{map_id}/download",
+    response_class=Response,
+    responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
+)
+def download_map(
+    storage: Store,
+    map_id: str,
+    scratch: Annotated[Path, Depends(_scratch)],
+    format: Literal["tif", "nc", "png", "csv"] = "tif",
+) -> Response:
+    """In the GeoTIFF, band 1 is PM2.5 in µg/m³."""
+    with storage.database.reading() as connection:
+        stored = maps.get(connection, map_id)
+    made, media_type = stored.description, _MEDIA_TYPES[format]
+    headers = attachment(f"{made.model}-{made.version}-{made.period}-{made.grid}.{format}")
+    if format == "png":
+        from hazegrid.workflows.draw_map import as_png  # Matplotlib would slow every start
+
+        return Response(as_png(storage, stored), 200, headers, media_type)
+    if format == "csv":
+        return StreamingResponse(export_map.as_csv(storage, stored), 200, headers, media_type)
+    path = storage.files.path(stored.raster_key)
+    if format == "nc":
+        export_map.write_netcdf(storage, stored, path := scratch / "map.nc")
+    return FileResponse(path, 200, headers, media_type)
+
+
+@router.get("/maps/{map_id}/exceedance")
+def get_exceedance(
+    storage: Store, map_id: str, query: Annotated[assess.ExceedanceQuery, Query()]
+) -> assess.Exceedance:
+    """The area and people strictly above a limit. Shares run from 0 to 1."""
+    return assess.exceedance(storage, map_id, query)
+
+
+@router.get("/standards")
+def list_standards(paging: Paging) -> Listing[Standard]:
+    return paging.listing(list(STANDARDS.values())[paging.slice])

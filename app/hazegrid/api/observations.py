@@ -1,0 +1,95 @@
+from typing import Annotated, Literal
+
+import polars as pl
+from fastapi import Form, Query, UploadFile
+from pydantic import BaseModel, Field
+
+from hazegrid.api.access import Store, needs, resource
+from hazegrid.api.paging import Listing, Paging
+from hazegrid.api.queries import Periods
+from hazegrid.api.submitting import Submit
+from hazegrid.errors import Invalid
+from hazegrid.jobs.records import Job
+from hazegrid.readers.readings import ReadingOptions
+from hazegrid.science.metrics import NetworkStatistics
+from hazegrid.science.periods import LENGTHS, Period, expand
+from hazegrid.store import readings, stations
+from hazegrid.workflows import import_readings, network
+from hazegrid.workflows.imports import ImportCounts
+
+router = resource("Observations")
+
+
+class ObservationForm(ReadingOptions):
+    file: UploadFile = Field(
+        description="CSV, perhaps gzipped, with `station_id`, `period` or `time`, and `pm25`"
+    )
+
+
+class Observation(BaseModel):
+    station_id: str = Field(examples=["1001A"])
+    period: str = Field(examples=["2019"])
+    pm25: float | None = Field(examples=[46.444])
+    completeness: float = Field(
+        description="Share of the hours or scheduled days with a reading; 1 for a given value",
+        examples=[0.937],
+    )
+    source: Literal["given", "hours", "days", "months"]
+
+
+@router.post("/observations/import", status_code=202, openapi_extra=needs("ingest"))
+def import_file(
+    form: Annotated[ObservationForm, Form(media_type="multipart/form-data")], submit: Submit
+) -> Job:
+    """The job's result counts the readings `inserted`, `updated`, `unchanged` and `skipped`."""
+    return submit.upload(import_readings.HANDLER, form, [form.file])
+
+
+@router.post("/observations", openapi_extra=needs("ingest"))
+def add_observations(storage: Store, request: import_readings.Items) -> ImportCounts:
+    return import_readings.add_readings(storage, request)
+
+
+@router.get("/observations")
+def list_observations(
+    storage: Store,
+    paging: Paging,
+    station: str | None = None,
+    period: Periods = [],  # noqa: B006 (FastAPI copies it)
+    incomplete: Annotated[
+        bool, Query(description="Also list, with a null value, those with too few readings")
+    ] = False,
+) -> Listing[Observation]:
+    """Values rolled up to the periods. Without `period`, a station's own periods and days."""
+    december_before = storage.settings.december_before
+    with storage.database.reading() as connection:
+        key = None if station is None else stations.get(connection, station).station
+        if period:
+            groups = [expand(period, december_before)]
+        elif key is not None:
+            own = [Period.parse(text, december_before) for text in readings.labels(connection, key)]
+            groups = [[each for each in own if each.length == length] for length in LENGTHS]
+        else:
+            raise Invalid("Give `period`, `station` or both.")
+        frames = [network.rolled_up(connection, group, key) for group in groups if group]
+    if not frames:
+        return paging.listing([])
+    rows = pl.concat(frames) if incomplete else pl.concat(frames).drop_nulls("pm25")
+    return paging.listing([Observation(**row) for row in rows[paging.slice].iter_rows(named=True)])
+
+
+@router.get("/observations/statistics")
+def network_statistics(
+    storage: Store,
+    paging: Paging,
+    period: Periods = [],  # noqa: B006
+) -> Listing[NetworkStatistics]:
+    """The stations' values in each period, summarised. Without `period`, in every year."""
+    december_before = storage.settings.december_before
+    with storage.database.reading() as connection:
+        periods = expand(period, december_before)
+        periods = (periods or network.recorded_periods(connection, "year", december_before))[
+            paging.slice
+        ]
+        found = network.Network.current(connection, periods).statistics(periods) if periods else []
+    return paging.listing(found)

@@ -1,0 +1,43 @@
+"""Lists, a page at a time."""
+
+from collections.abc import Sequence
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Depends, Query, Request
+from pydantic import BaseModel, Field
+
+from hazegrid import limits
+from hazegrid.store.database import Page
+
+T = TypeVar("T")
+
+DEFAULT_LIMIT = 2000
+
+
+class Listing(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="The path and query of the next page, if there is one")
+
+
+class Pager:
+    def __init__(
+        self,
+        request: Request,
+        limit: Annotated[int, Query(ge=1, le=limits.PAGE_ITEMS)] = DEFAULT_LIMIT,
+        offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+    ) -> None:
+        self._url, self._limit = request.url, limit
+        self.page = Page(offset, limit + 1)
+        """One more than is shown, which tells whether a next page exists."""
+        self.slice = slice(offset, offset + limit + 1)
+
+    def listing(self, found: Sequence[T]) -> Listing[T]:
+        """`found` is what `page` or `slice` selected."""
+        url = self._url.include_query_params(offset=self.page.offset + self._limit)
+        more = len(found) > self._limit
+        return Listing(
+            items=list(found[: self._limit]), next=f"{url.path}?{url.query}" if more else None
+        )
+
+
+Paging = Annotated[Pager, Depends()]

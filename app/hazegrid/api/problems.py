@@ -1,0 +1,97 @@
+"""Every failure as an RFC 9457 problem document."""
+
+import json
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import psycopg
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import exc
+from starlette.exceptions import HTTPException
+
+from hazegrid.errors import Conflict, Invalid, Problem, Unavailable, listing, problem_document
+
+MEDIA_TYPE = "application/problem+json"
+
+logger = logging.getLogger(__name__)
+
+_UNSTORABLE = Invalid("A field holds what cannot be stored: a NUL, broken text or a huge number.")
+_UNREACHABLE = Unavailable("The database cannot be reached. Try again shortly.")
+
+# A library's own words could reveal too much, so they stay in the log.
+_TRANSLATIONS: dict[type[Exception], Problem] = {
+    exc.DataError: _UNSTORABLE,
+    psycopg.DataError: _UNSTORABLE,
+    UnicodeEncodeError: _UNSTORABLE,
+    exc.IntegrityError: Conflict("Another request changed the same thing meanwhile. Try again."),
+    exc.OperationalError: _UNREACHABLE,
+    exc.TimeoutError: _UNREACHABLE,
+    psycopg.OperationalError: _UNREACHABLE,
+    Exception: Problem("The service met an internal error, which is in its log."),
+}
+
+
+class ProblemDocument(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    type: str = Field(examples=["about:blank"])
+    title: str = Field(examples=["Unprocessable Entity"])
+    status: int = Field(examples=[422])
+    detail: str = Field(examples=["Unknown covariate: aot. Upload it, or choose from: aod."])
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {
+        "description": description,
+        "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}},
+    }
+    for status, description in (
+        ("4XX", "A fault in the request"),
+        ("5XX", "A fault in the service"),
+    )
+}
+
+
+def install(app: FastAPI) -> None:
+    for kind in (Problem, RequestValidationError, HTTPException, *_TRANSLATIONS):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    headers: Mapping[str, str] | None = None
+    if isinstance(error, Problem):
+        document = error.document()
+    elif isinstance(error, RequestValidationError):
+        faults = [_fault(each) for each in error.errors()[:20]]
+        sentences = (
+            f"{f['field']}: {f['message']}" if f["field"] else f["message"] for f in faults
+        )
+        document = problem_document(422, " ".join(sentences), errors=faults)
+    elif isinstance(error, HTTPException):
+        detail = error.detail
+        if error.status_code in (404, 405):
+            detail = f"There is no {request.method} {listing([request.url.path])}. See /docs."
+        document, headers = problem_document(error.status_code, detail), error.headers
+    else:
+        logger.error("%s %s: %r", request.method, request.url.path, error)
+        document = next(
+            p for kind, p in _TRANSLATIONS.items() if isinstance(error, kind)
+        ).document()
+    if document["status"] == 401:
+        headers = {"WWW-Authenticate": "Bearer"}
+    return Response(json.dumps(document), document["status"], headers, MEDIA_TYPE)
+
+
+def _fault(error: Mapping[str, Any]) -> dict[str, str]:
+    field = ".".join(str(part) for part in error["loc"][1:])
+    message = error["msg"].removeprefix("Value error, ").rstrip(".") + "."
+    if error["type"] == "extra_forbidden":
+        message = "Unknown field. /docs lists the fields."
+    elif error["type"] == "json_invalid":
+        field, message = "", f"The body is not JSON: {error['ctx']['error']} at character {field}."
+    elif not field and error["type"] != "value_error":
+        message = "The body must be a JSON object, sent with Content-Type: application/json."
+    return {"field": field, "message": message}

@@ -1,0 +1,134 @@
+from typing import Annotated, Any, Literal
+
+from fastapi import Form, Query, UploadFile
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from hazegrid.api.access import Store, resource
+from hazegrid.api.paging import Paging
+from hazegrid.api.submitting import Submit
+from hazegrid.errors import Invalid
+from hazegrid.jobs.records import Job
+from hazegrid.science.earth import distance_km
+from hazegrid.science.periods import Period
+from hazegrid.store import regions, stations
+from hazegrid.store.database import Connection
+from hazegrid.store.storage import Storage
+from hazegrid.workflows import import_stations, network
+from hazegrid.workflows.fields import Latitude, Longitude
+
+router = resource("Stations")
+
+_BOX = TypeAdapter(tuple[Longitude, Latitude, Longitude, Latitude])
+_POINT = TypeAdapter(tuple[Longitude, Latitude])
+
+InPeriod = Annotated[
+    str | None, Query(description="Add the period's value, and give the station's place then")
+]
+
+
+class StationForm(import_stations.StationImport):
+    file: UploadFile = Field(
+        description="CSV with `station_id`, `lon` and `lat`, or GeoJSON points. "
+        "Other columns become attributes."
+    )
+
+
+class Point(BaseModel):
+    type: Literal["Point"] = "Point"
+    coordinates: tuple[float, float] = Field(examples=[[116.366, 39.8673]])
+
+
+class Feature(BaseModel):
+    type: Literal["Feature"] = "Feature"
+    id: str
+    geometry: Point
+    properties: dict[str, Any] = Field(examples=[{"station_id": "1001A", "division": "North"}])
+
+
+class FeatureCollection(BaseModel):
+    type: Literal["FeatureCollection"] = "FeatureCollection"
+    features: list[Feature]
+    next: str | None
+
+
+@router.post("/stations/import", status_code=202)
+def import_file(
+    form: Annotated[StationForm, Form(media_type="multipart/form-data")], submit: Submit
+) -> Job:
+    """The job's result counts the stations `inserted`, `updated`, `unchanged` and `skipped`."""
+    return submit.upload(import_stations.HANDLER, form, [form.file])
+
+
+@router.get("/stations")
+def list_stations(
+    storage: Store,
+    paging: Paging,
+    bbox: Annotated[str | None, Query(description="west,south,east,north")] = None,
+    near: Annotated[str | None, Query(description="lon,lat: the nearest come first")] = None,
+    region: Annotated[str | None, Query(description="A region's id, `set/id`, or a set")] = None,
+    period: InPeriod = None,
+) -> FeatureCollection:
+    """With `period`, only the stations that have a value for it."""
+    box = _numbers(_BOX, bbox, "`bbox` must be west,south,east,north")
+    if box and box[1] > box[3]:
+        raise Invalid("`bbox` must be west,south,east,north, with south below north.")
+    origin = _numbers(_POINT, near, "`near` must be lon,lat")
+    with storage.database.reading() as connection:
+        values = _values(storage, connection, period)
+        where = stations.Filter(
+            station_ids=[id for id, v in values.items() if v["pm25"] is not None]
+            if period
+            else None,
+            bbox=box,
+            region=regions.identify(connection, region) if region else None,
+            near=origin,
+        )
+        page = paging.listing(stations.find(connection, where, paging.page))
+    features = [_feature(each, values.get(each.station_id, {}), origin) for each in page.items]
+    return FeatureCollection(features=features, next=page.next)
+
+
+@router.get("/stations/{station_id:path}")
+def get_station(storage: Store, station_id: str, period: InPeriod = None) -> Feature:
+    with storage.database.reading() as connection:
+        station = stations.get(connection, station_id)
+        values = _values(storage, connection, period, station.station)
+    nothing = {"pm25": None, "completeness": 0} if period else {}
+    return _feature(station, values.get(station_id, nothing))
+
+
+@router.delete("/stations/{station_id:path}", status_code=204)
+def delete_station(storage: Store, station_id: str) -> None:
+    """Its readings go with it. Versions keep their own copies."""
+    with storage.database.writing() as connection:
+        stations.remove(connection, station_id)
+
+
+def _numbers(shape: TypeAdapter[Any], text: str | None, rule: str) -> Any:
+    try:
+        return None if text is None else shape.validate_python(text.split(","))
+    except ValidationError:
+        raise Invalid(f"{rule}, in degrees of longitude (±180) and latitude (±90).") from None
+
+
+def _values(
+    storage: Storage, connection: Connection, period: str | None, station: int | None = None
+) -> dict[str, dict[str, Any]]:
+    if not period:
+        return {}
+    when = Period.parse(period, storage.settings.december_before)
+    rows = network.rolled_up(connection, [when], station)
+    columns = "station_id", "lon", "lat", "period", "pm25", "completeness"
+    return rows.select(columns).rows_by_key("station_id", named=True, unique=True)
+
+
+def _feature(
+    station: stations.Station, value: dict[str, Any], origin: tuple[float, float] | None = None
+) -> Feature:
+    place = value.pop("lon", station.lon), value.pop("lat", station.lat)
+    properties = {"station_id": station.station_id, **station.attributes, **value}
+    if station.former_places:
+        properties["former_places"] = station.former_places
+    if origin:
+        properties["distance_km"] = float(distance_km(*origin, *place))
+    return Feature(id=station.station_id, geometry=Point(coordinates=place), properties=properties)

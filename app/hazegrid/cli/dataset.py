@@ -1,0 +1,69 @@
+"""A data set file: TOML in which each table holds the fields of one API request."""
+
+import tomllib
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from hazegrid.errors import Invalid, listing
+
+UPLOADS = {
+    "regions": "/v1/regions",
+    "stations": "/v1/stations/import",
+    "observations": "/v1/observations/import",
+    "layers": "/v1/layers",
+}
+SECTIONS = (*UPLOADS, "grids", "models", "maps")
+"""In the order in which they are loaded."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    section: str
+    fields: dict[str, Any]
+    files: list[Path]
+
+    @property
+    def label(self) -> str:
+        named = (self.fields.get(key) for key in ("variable", "set", "name", "model"))
+        name = next(filter(None, named), self.files[0].name if self.files else "")
+        return f"{self.section}: {name} {self.fields.get('period', '')}".strip()
+
+
+def read(path: Path) -> list[Entry]:
+    """Checked as far as can be before anything is sent."""
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise Invalid(f"{path} is not TOML in UTF-8: {error}") from None
+    if unknown := document.keys() - set(SECTIONS):
+        raise Invalid(f"{path} has unknown tables: {listing(unknown)}. Known: {listing(SECTIONS)}.")
+    entries = []
+    for section in SECTIONS:
+        tables = document.get(section, [])
+        for table in tables if isinstance(tables, list) else [tables]:
+            if not isinstance(table, dict):
+                raise Invalid(f"In {path}, write each of the {section} as a [[{section}]] table.")
+            entries.append(_entry(path, section, {k: _plain(v) for k, v in table.items()}))
+    if not entries:
+        raise Invalid(f"{path} has nothing to load. Its tables may be: {listing(SECTIONS)}.")
+    return entries
+
+
+def _plain(value: Any) -> Any:
+    """TOML reads an unquoted day as a date, which JSON lacks."""
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def _entry(path: Path, section: str, fields: dict[str, Any]) -> Entry:
+    needed = "file" if section in UPLOADS else "name" if section == "models" else None
+    if needed and not fields.get(needed):
+        raise Invalid(f"In {path}, one of the [[{section}]] has no `{needed}`.")
+    names = fields.pop("file") if section in UPLOADS else []
+    files = [path.parent / str(name) for name in (names if isinstance(names, list) else [names])]
+    if missing := [file for file in files if not file.is_file()]:
+        raise Invalid(f"{path} names a file that does not exist: {missing[0]}")
+    return Entry(section, fields, files)

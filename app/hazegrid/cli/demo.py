@@ -1,0 +1,164 @@
+"""`hazegrid demo`: the main job from start to end, in a home of its own."""
+
+import hashlib
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from hazegrid import lifetime
+from hazegrid.cli import dataset, loading, report, simulated, terminal
+from hazegrid.client.client import Client, Json
+from hazegrid.errors import Invalid, Unavailable
+from hazegrid.science.metrics import score
+from hazegrid.science.periods import Period
+from hazegrid.science.population import is_density
+from hazegrid.settings import Settings
+from hazegrid.store.rasters import open_raster
+from hazegrid.workflows.first_key import kept_key
+
+_USUAL_PORT = 8000
+# China's Level 2, which is also the WHO's first interim target.
+_STANDARD, _THRESHOLD = "who-2021-it1", 35
+
+
+def run(
+    settings: Settings, file: Path | None, port: int | None, out: Path | None, keep_serving: bool
+) -> None:
+    settings = settings.model_copy(update={"home": settings.home / "demos" / _home_name(file)})
+    island = None if file else simulated.Island()
+    entries = dataset.read(file or simulated.Island().write(settings.home / "data"))
+    of = "simulated " if island else ""
+    terminal.say(f"Hazegrid on {file or 'simulated data: none of it was measured'}", "bold")
+    with _service(settings, port) as (client, service):
+        loaded = loading.load(client, entries)
+        report.scores(client, loaded.versions, of)
+        example = "/v1/models"
+        for map_id in loaded.maps:
+            made = client.get(f"/v1/maps/{map_id}")
+            example = _show_point(client, made, island, of)
+            _show_exceedance(client, made, entries, of)
+            _save_map(client, made, out or settings.home, island, of)
+        if keep_serving:
+            key = f"$(cat {shlex.quote(str(settings.admin_key_file))})"
+            key = "$HAZEGRID_ADMIN_KEY" if settings.admin_key else key
+            terminal.say(f"\nServing {of}data at {client.url}/docs until Ctrl-C. Try:", "bold")
+            terminal.say(f'curl -H "Authorization: Bearer {key}" "{client.url}{example}"')
+            with suppress(KeyboardInterrupt):
+                service.wait()
+
+
+def _home_name(file: Path | None) -> str:
+    if file is None:
+        return "simulated"
+    path = file.resolve()
+    name = re.sub(r"[^\w-]", "", path.parent.name, flags=re.ASCII)[:20]
+    return f"{name}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:8]}"
+
+
+@contextmanager
+def _service(
+    settings: Settings, port: int | None
+) -> Iterator[tuple[Client, subprocess.Popen[bytes]]]:
+    settings.make_home()
+    key = settings.admin_key.get_secret_value() if settings.admin_key else kept_key(settings)
+    # Never the user's own database: a demo's readings must not mix with theirs.
+    own = {
+        "HAZEGRID_HOME": str(settings.home),
+        "HAZEGRID_DATABASE_URL": "",
+        "HAZEGRID_ADMIN_KEY": key,
+    }
+    command = [sys.executable, "-P", "-m", "hazegrid", "serve", "--port", str(_port(port))]
+    log_path = settings.home / "service.log"
+    settings.url_file.unlink(missing_ok=True)
+    lifetime.exit_on_termination()
+    with log_path.open("wb") as log:
+        service = lifetime.spawn(
+            command, signal.SIGTERM, env=os.environ | own, stdout=log, stderr=log
+        )
+    try:
+        with terminal.console.status("Starting the service"):
+            while not (url := _ready_url(settings)):
+                if service.poll() is not None:
+                    raise Unavailable(f"The service did not start.\n{log_path.read_text()[-2000:]}")
+                time.sleep(0.1)
+        with Client(url, key) as client:
+            yield client, service
+    finally:
+        lifetime.stop(service, signal.SIGTERM)
+
+
+def _port(asked: int | None) -> int:
+    if asked is not None:
+        return asked
+    try:
+        socket.create_server(("127.0.0.1", _USUAL_PORT)).close()
+    except OSError:
+        return 0
+    return _USUAL_PORT
+
+
+def _ready_url(settings: Settings) -> str | None:
+    with suppress(FileNotFoundError, Unavailable), Client(settings.url_file.read_text()) as client:
+        client.get("/readyz")
+        return client.url
+    return None
+
+
+def _show_point(client: Client, made: Json, island: simulated.Island | None, of: str) -> str:
+    """An estimate a few kilometres from a station. Gives the request, as an example."""
+    station = client.get("/v1/stations", period=made["period"], limit=1)["features"]
+    if not station:
+        return "/v1/models"
+    lon, lat = (round(degrees, 1) for degrees in station[0]["geometry"]["coordinates"])
+    path = f"/v1/predictions/point?model={made['model']}@{made['version']}&period={made['period']}"
+    path += f"&lon={lon}&lat={lat}"
+    point = client.get(path)
+    estimate = point["reason"] or f"{point['pm25']:.1f} µg/m³"
+    terminal.say(f"Estimate of {of}PM2.5 at {lon}, {lat} in {made['period']}", "bold")
+    terminal.say(f"{estimate}, {point['nearest_station_km']:.1f} km from the nearest station.")
+    if island:
+        truth = island.true_pm25(np.array([lon]), np.array([lat])).item()
+        terminal.say(f"The simulated true value is {truth:.1f} µg/m³.")
+    return path
+
+
+def _show_exceedance(client: Client, made: Json, entries: Sequence[dataset.Entry], of: str) -> None:
+    query: Json = {"threshold": _THRESHOLD}
+    if Period.parse(made["period"]).length in ("year", "day"):
+        query = {"standard": _STANDARD}
+    for fields in (entry.fields for entry in reversed(entries)):
+        if "set" in fields:
+            query["regions"] = fields["set"]
+        if "pop" in fields.get("variable", "").lower():
+            with suppress(Invalid):
+                is_density(fields["variable"], fields.get("unit"))
+                query |= {
+                    "population": fields["variable"],
+                    "population_period": fields.get("period"),
+                }
+    report.exceedance(client.get(f"/v1/maps/{made['id']}/exceedance", **query), of)
+
+
+def _save_map(
+    client: Client, made: Json, out: Path, island: simulated.Island | None, of: str
+) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    terminal.say(f"The map of {of}PM2.5, {made['cells']:,} cells", "bold")
+    for format in ("png", "tif"):
+        path = out / f"{made['model']}-{made['period']}-{made['grid']}.{format}"
+        client.download(f"/v1/maps/{made['id']}/download", path, format=format)
+        terminal.say(str(path))
+    if island:
+        raster = open_raster(path)
+        truth = score(island.true_pm25(*raster.grid.centres()), raster.read(raster.grid.whole))
+        terminal.say(f"Against the simulated true field: R² {truth.r2:.3f}, RMSE {truth.rmse:.2f}.")

@@ -1,0 +1,153 @@
+"""A simulated data set with a known true field, on an island that does not exist."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import rasterio
+import shapely
+
+from hazegrid.science.arrays import Floats
+from hazegrid.science.earth import distance_km
+from hazegrid.science.grid import WGS84, Grid
+
+YEAR = "2020"
+BOUNDS = (-32.0, -36.0, -12.0, -22.0)
+GRID = Grid.covering(WGS84, BOUNDS, 0.1)
+
+_CITIES = 45
+_RURAL_STATIONS = 30
+_NOISE = 0.05
+_LAYERS = {"aod": "1", "elevation": "m", "population": "km-2"}
+_REGIONS = {
+    "North-west": (-1, 1),
+    "North-east": (1, 1),
+    "South-west": (-1, -1),
+    "South-east": (1, -1),
+}
+
+
+@dataclass(frozen=True)
+class Waves:
+    """A smooth random field of unit variance."""
+
+    frequency: Floats
+    phase: Floats
+
+    @classmethod
+    def draw(cls, random: np.random.Generator, degrees: float) -> "Waves":
+        return cls(random.normal(0, 1 / degrees, (2, 24)), random.uniform(0, 2 * np.pi, 24))
+
+    def __call__(self, lon: Floats, lat: Floats) -> Floats:
+        angles = np.stack([lon, lat], axis=-1) @ self.frequency + self.phase
+        return np.asarray(np.cos(angles).sum(axis=-1) / np.sqrt(len(self.phase) / 2))
+
+
+class Island:
+    def __init__(self, seed: int = 1) -> None:
+        random = np.random.default_rng(seed)
+        angle = np.linspace(0, 2 * np.pi, 360, endpoint=False)
+        radius = 0.8 + sum(
+            0.16 / n * np.cos(n * angle + random.uniform(0, 7)) for n in range(2, 14)
+        )
+        outline = np.column_stack([9.5 * radius * np.cos(angle), 6.5 * radius * np.sin(angle)])
+        self.centre = np.array([-22.0, -29.0])
+        self.land = shapely.Polygon((outline + self.centre).round(4))
+        self._relief, self._haze, self._unexplained, self._retrieval = (
+            Waves.draw(random, degrees) for degrees in (1.5, 4, 1.2, 0.5)
+        )
+        self.cities = self._on_land(random, _CITIES, eastward=True)
+        self._sizes = random.lognormal(6.5, 0.7, _CITIES)
+        counts = np.clip(self._sizes / 130, 2, 12).astype(int)
+        urban = np.repeat(self.cities, counts, axis=0) + random.normal(0, 0.06, (counts.sum(), 2))
+        self.stations = np.vstack([urban, self._on_land(random, _RURAL_STATIONS)]).round(4)
+        error = random.normal(0, _NOISE, len(self.stations))
+        self.readings = (self.true_pm25(*self.stations.T) * (1 + error)).round(2)
+
+    def elevation(self, lon: Floats, lat: Floats) -> Floats:
+        return np.asarray(
+            600 * np.logaddexp(0, self._relief(lon, lat) - (lon - self.centre[0]) / 4)
+        )
+
+    def population(self, lon: Floats, lat: Floats) -> Floats:
+        km = distance_km(lon[..., None], lat[..., None], *self.cities.T)
+        rural = 40 * np.exp(-self.elevation(lon, lat) / 700)
+        return np.asarray(rural + np.exp(-km / 18) @ self._sizes)
+
+    def aod(self, lon: Floats, lat: Floats) -> Floats:
+        return 0.3 * np.exp(0.4 * self._haze(lon, lat) + 0.05 * self._retrieval(lon, lat))
+
+    def true_pm25(self, lon: Floats, lat: Floats) -> Floats:
+        """Driven by the covariates, and by a field that only the stations reveal."""
+        regional = 0.28 * self._haze(lon, lat) + 0.1 * self._unexplained(lon, lat)
+        local = 0.1 * np.log1p(self.population(lon, lat)) - self.elevation(lon, lat) / 3500
+        return np.asarray(24 * np.exp(regional + local))
+
+    def _on_land(self, random: np.random.Generator, count: int, eastward: bool = False) -> Floats:
+        points = random.uniform(BOUNDS[:2], BOUNDS[2:], (20 * count, 2))
+        kept = shapely.contains_xy(self.land.buffer(-0.3), *points.T)
+        if eastward:
+            kept &= random.uniform(*BOUNDS[::2], len(points)) < points[:, 0]
+        return np.asarray(points[kept][:count])
+
+    def write(self, folder: Path) -> Path:
+        """Write the data set's files, and give the one that loads them."""
+        folder.mkdir(parents=True, exist_ok=True)
+        ids = [f"simulated-{number:03}" for number in range(len(self.stations))]
+        lon, lat = self.stations.T
+        pl.DataFrame({"station_id": ids, "lon": lon, "lat": lat}).write_csv(folder / "stations.csv")
+        readings = pl.DataFrame({"station_id": ids, "period": YEAR, "pm25": self.readings})
+        readings.write_csv(folder / "pm25.csv")
+        place = {"crs": WGS84, "transform": GRID.transform, "dtype": "float32"}
+        for name in _LAYERS:
+            with rasterio.open(
+                folder / f"{name}.tif", "w", "GTiff", GRID.width, GRID.height, 1, **place
+            ) as file:
+                file.write(getattr(self, name)(*GRID.centres()).astype(np.float32), 1)
+        features = [
+            {
+                "type": "Feature",
+                "properties": {"id": name.lower(), "name": f"Simulated {name}"},
+                "geometry": (
+                    self.land
+                    & shapely.MultiPoint([self.centre, self.centre + 20 * np.array(way)]).envelope
+                ).__geo_interface__,
+            }
+            for name, way in _REGIONS.items()
+        ]
+        collection = {"type": "FeatureCollection", "features": features}
+        (folder / "regions.geojson").write_text(json.dumps(collection))
+        (path := folder / "dataset.toml").write_text(_dataset())
+        return path
+
+
+def _dataset() -> str:
+    covariates = [f"simulated_{name}" for name in _LAYERS]
+    tables: list[tuple[str, dict[str, object]]] = [
+        ("regions", {"set": "simulated", "file": "regions.geojson"}),
+        ("stations", {"file": "stations.csv", "on_move": "correction"}),
+        ("observations", {"file": "pm25.csv"}),
+    ]
+    for variable, (name, unit) in zip(covariates, _LAYERS.items(), strict=True):
+        transform = "log1p" if name == "population" else "none"
+        layer = {"variable": variable, "file": f"{name}.tif", "unit": unit, "transform": transform}
+        tables.append(("layers", dict(layer)))
+    tables.append(
+        ("grids", {"name": "simulated", "bounds": BOUNDS, "resolution": 0.1, "mask": "simulated"})
+    )
+    for kind in ("sbpnn", "rf"):
+        model = {
+            "name": f"simulated-{kind}",
+            "kind": kind,
+            "periods": [YEAR],
+            "covariates": covariates,
+        }
+        tables.append(("models", dict(model)))
+    tables.append(("maps", {"model": "simulated-sbpnn", "period": YEAR, "grid": "simulated"}))
+    return "# Simulated data. None of it was measured.\n" + "".join(
+        f"\n[[{section}]]\n"
+        + "".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items())
+        for section, fields in tables
+    )

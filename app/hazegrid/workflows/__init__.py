@@ -1,0 +1,1 @@
+"""One use case a module, run by a request or a job."""

@@ -1,0 +1,64 @@
+"""A map as a picture."""
+
+import io
+import math
+import threading
+
+import numpy as np
+import shapely
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+from pyproj import CRS
+
+from hazegrid.science.grid import is_geographic
+from hazegrid.store import grids, rasters, regions
+from hazegrid.store.maps import StoredMap
+from hazegrid.store.storage import Storage
+from hazegrid.workflows import stored_maps
+
+_MOST_PIXELS = 1600
+_drawing = threading.Lock()  # Matplotlib is not thread-safe
+
+
+def as_png(storage: Storage, stored: StoredMap) -> bytes:
+    made, grid = stored.description, stored_maps.band(storage, stored).grid
+    with storage.database.reading() as connection:
+        mask = grids.get(connection, made.grid).mask
+        members = regions.members(connection, mask) if mask else []
+    rings = shapely.get_rings(shapely.get_parts([grid.to_cells(r.shape) for r in members] or None))
+    borders = [np.column_stack(grid.xy(*shapely.get_coordinates(ring).T)) for ring in rings]
+    pm25 = rasters.overview(storage.files.path(stored.raster_key), _MOST_PIXELS)
+    known = pm25[np.isfinite(pm25)]
+    top = max(float(np.percentile(known, 99.8)) if len(known) else made.max, 1)
+    west, south, east, north = grid.bounds
+    geographic = is_geographic(made.crs)
+    stretch = 1 / max(math.cos(math.radians((south + north) / 2)), 0.2) if geographic else 1
+    shape = min(max((north - south) * stretch / (east - west), 0.3), 1.2)
+
+    with _drawing:
+        figure = Figure(figsize=(9, 7.4 * shape + 0.9), dpi=130, layout="compressed")
+        axes = figure.add_subplot(facecolor="#e9edf0")
+        image = axes.imshow(
+            pm25,
+            extent=(west, east, south, north),
+            cmap="YlOrRd",
+            vmin=0,
+            vmax=top,
+            aspect=stretch,
+            interpolation="nearest",
+        )
+        axes.add_collection(LineCollection(borders, colors="#333", linewidths=0.4), autolim=False)
+        figure.colorbar(image, label="PM2.5 (µg/m³)", extend="max" if made.max > top else "neither")
+        note = " (provisional)" if made.provisional else ""
+        axes.set_title(f"Estimated PM2.5, {made.period}{note}", loc="left", weight="bold")
+        axes.set_title(f"{made.model}@{made.version}", loc="right", size="medium", color="#555")
+        if geographic:
+            axes.set(xlabel="Longitude (°)", ylabel="Latitude (°)")
+        else:
+            to_km = CRS(made.crs).axis_info[0].unit_conversion_factor / 1000
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value * to_km:g}"))
+            axes.set(xlabel="Easting (km)", ylabel="Northing (km)")
+        figure.savefig(picture := io.BytesIO(), format="png", bbox_inches="tight")
+    return picture.getvalue()

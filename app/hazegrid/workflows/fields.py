@@ -1,0 +1,31 @@
+"""Field types that several requests share."""
+
+import hashlib
+import json
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+# A name becomes part of paths, URLs and headers, and must be safe in all of them.
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Longitude = Annotated[float, Field(ge=-180, le=180, examples=[116.4])]
+Latitude = Annotated[float, Field(ge=-90, le=90, examples=[39.9])]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def digest(content: Any) -> str:
+    """A hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def split_commas(value: object) -> object:
+    """A query's list, whether given as `a,b` or by repeating the field."""
+    if not isinstance(value, str | list):
+        return value
+    items = [value] if isinstance(value, str) else value
+    return [part for item in items for part in str(item).split(",")]

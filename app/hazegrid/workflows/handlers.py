@@ -1,0 +1,30 @@
+"""The kinds of job that a worker runs."""
+
+from typing import Any
+
+from hazegrid.jobs.handler import Handler
+from hazegrid.workflows import (
+    import_layer,
+    import_readings,
+    import_regions,
+    import_stations,
+    make_map,
+    train,
+)
+
+HANDLERS: list[Handler[Any]] = [
+    import_stations.HANDLER,
+    import_readings.HANDLER,
+    import_layer.HANDLER,
+    import_regions.HANDLER,
+    train.HANDLER,
+    make_map.HANDLER,
+]
+
+PRELOAD = [
+    __name__,
+    "hazegrid.science.models.backpropagation",
+    "hazegrid.science.models.traversal",
+    "sklearn.ensemble",
+]
+"""Imported once, for every job's process to inherit."""

@@ -1,0 +1,171 @@
+"""Computing a map, a chunk at a time."""
+
+import io
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from pydantic import BaseModel, ConfigDict, Field
+
+from hazegrid.errors import Invalid
+from hazegrid.jobs.handler import Handler, Progress, Run
+from hazegrid.science.grid import Grid, Window, covered
+from hazegrid.science.models.base import Bands
+from hazegrid.store import grids, maps, rasters, regions
+from hazegrid.store.database import Connection
+from hazegrid.store.maps import MapDescription, MapInputs, StoredMap
+from hazegrid.store.storage import Storage
+from hazegrid.workflows import parallel
+from hazegrid.workflows.estimator import Estimator, bind
+from hazegrid.workflows.fields import Name, Request, digest
+
+UNIT = "ug m-3"
+
+_CHUNK = 256
+
+
+class MapRequest(Request):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    model: str = Field(description="`name`, `name@3` or `name@alias`", examples=["china-sbpnn"])
+    period: str = Field(description="A period, or `latest`", examples=["2015"])
+    grid: Name = Field(examples=["china"])
+
+
+class MapMade(BaseModel):
+    id: str
+    reused: bool
+
+
+def pinned(storage: Storage, request: MapRequest) -> MapRequest:
+    """The request as it stands now: an alias may move while the job waits."""
+    with storage.database.reading() as connection:
+        estimator = bind(storage, connection, request.model, request.period)
+        grids.get(connection, request.grid)
+    reference = estimator.version.manifest.reference
+    return MapRequest(model=reference, period=str(estimator.period), grid=request.grid)
+
+
+def current_inputs(
+    connection: Connection, estimator: Estimator, grid: grids.NamedGrid
+) -> MapInputs:
+    return MapInputs(
+        layers={
+            name: {part.layer: part.raster for part in source.parts}
+            for name, source in estimator.sources.items()
+        },
+        readings=estimator.network.digest if estimator.version.kind.uses_readings else None,
+        mask=regions.get(connection, grid.mask).digest if grid.mask else None,
+    )
+
+
+def make_map(run: Run, request: MapRequest) -> MapMade:
+    run.progress(0, "Gathering the inputs")
+    with run.storage.database.reading() as connection:
+        estimator = bind(run.storage, connection, request.model, request.period)
+        grid = grids.get(connection, request.grid)
+        inputs = current_inputs(connection, estimator, grid)
+        map_id = digest([request.model_dump(), grid.model_dump(), inputs.model_dump()])[:20]
+        if maps.find(connection, map_id):
+            return MapMade(id=map_id, reused=True)
+        mask = regions.union(connection, grid.mask) if grid.mask else None
+
+    manifest, path = estimator.version.manifest, run.scratch / "map.tif"
+    figures = _compute(estimator, grid.cells, mask, path, run.progress)
+    description = MapDescription(
+        **figures,
+        **grid.model_dump(exclude={"name", "mask", "bounds"}),
+        id=map_id,
+        model=manifest.model,
+        version=manifest.version,
+        period=request.period,
+        grid=grid.name,
+        bounds=grid.cells.bounds,
+        created=datetime.now(UTC),
+        period_trained=estimator.period_trained,
+        stations_used=estimator.stations_used,
+        provisional=estimator.provisional,
+        inputs=inputs,
+    )
+    stored = StoredMap(description, folder=f"maps/{uuid.uuid4().hex}")
+    if not maps.add(run.connection, stored):
+        return MapMade(id=map_id, reused=True)
+    run.storage.files.write_file(stored.raster_key, path)
+    if mask is not None:
+        run.storage.files.write(stored.mask_key, io.BytesIO(mask.wkb))
+    return MapMade(id=map_id, reused=False)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    window: Window
+    bands: Bands
+    in_mask: int
+    clipped: int
+
+
+def compute_chunk(
+    estimator: Estimator, grid: Grid, mask: shapely.Geometry | None, window: Window
+) -> Chunk:
+    """A pure function, for any executor to map. The mask is in cell coordinates."""
+    lon, lat = (values.ravel() for values in grid.part(window).centres())
+    cells = np.arange(window.size) if mask is None else covered(mask, window)[0]
+    cells = cells[np.isfinite(lon[cells])]
+    estimates, clipped = estimator.estimate(estimator.places(lon[cells], lat[cells]))
+    bands = {name: np.full((window.height, window.width), np.nan) for name in estimates}
+    for name, values in estimates.items():
+        bands[name].flat[cells] = values
+    return Chunk(window, bands, len(cells), clipped)
+
+
+def _chunks(
+    estimator: Estimator, grid: Grid, mask: shapely.Geometry | None, progress: Progress
+) -> Iterator[Chunk]:
+
+    cells = None if mask is None else grid.to_cells(mask)
+    windows = list(grid.whole.tiles(_CHUNK))
+    tasks = (partial(compute_chunk, estimator, grid, cells, window) for window in windows)
+    with parallel.local_executor() as executor:
+        for done, chunk in enumerate(parallel.in_order(executor, tasks), start=1):
+            progress(0.95 * done / len(windows), "Estimating cells")
+            yield chunk
+
+
+def _compute(
+    estimator: Estimator, grid: Grid, mask: shapely.Geometry | None, path: Path, progress: Progress
+) -> dict[str, Any]:
+    """Write the map's file, and give the figures for its description."""
+    names: list[str] = []
+    cells, in_mask, clipped, lowest, highest = 0, 0, 0, np.inf, -np.inf
+    with ExitStack() as stack:
+        for chunk in _chunks(estimator, grid, mask, progress):
+            in_mask += chunk.in_mask
+            pm25 = chunk.bands["pm25"]
+            if not len(known := pm25[np.isfinite(pm25)]):
+                continue
+            if not names:
+                names = list(chunk.bands)
+                draft = stack.enter_context(rasters.writing(path, grid, len(names)))
+                reference, period = estimator.version.manifest.reference, str(estimator.period)
+                draft.describe(names, [UNIT] * len(names), model=reference, period=period)
+            for number, name in enumerate(names, start=1):
+                draft.write(chunk.window, chunk.bands[name], number)
+            cells, clipped = cells + len(known), clipped + chunk.clipped
+            lowest, highest = min(lowest, known.min()), max(highest, known.max())
+    if not cells:
+        raise Invalid(
+            "No cell of the grid has an estimate: it lies outside its mask or a covariate. Check "
+            "the grid's `bounds` against the footprints in GET /v1/layers."
+        )
+    counts = {"cells": cells, "cells_in_mask": in_mask, "clipped_share": clipped / cells}
+    return {"bands": names, **counts, "min": lowest, "max": highest}
+
+
+HANDLER = Handler("map", "maps", MapRequest, make_map)

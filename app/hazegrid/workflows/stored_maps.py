@@ -1,0 +1,42 @@
+"""Maps that have been computed: whether they are still current, and their files."""
+
+import shapely
+from pydantic import Field
+
+from hazegrid.errors import Invalid
+from hazegrid.science.sampling import Raster
+from hazegrid.store import grids, maps, rasters
+from hazegrid.store.database import Connection
+from hazegrid.store.maps import MapDescription, StoredMap
+from hazegrid.store.storage import Storage
+from hazegrid.workflows.estimator import bind
+from hazegrid.workflows.make_map import current_inputs
+
+
+class Map(MapDescription):
+    stale: bool = Field(description="Its inputs have changed, so asking again gives another map")
+
+
+def describe(storage: Storage, connection: Connection, made: MapDescription) -> Map:
+    try:
+        estimator = bind(storage, connection, f"{made.model}@{made.version}", made.period)
+    except Invalid:  # its inputs are gone
+        return Map(**dict(made), stale=True)
+    inputs = current_inputs(connection, estimator, grids.get(connection, made.grid))
+    return Map(**dict(made), stale=inputs != made.inputs)
+
+
+def band(storage: Storage, stored: StoredMap, name: str = "pm25") -> Raster:
+    number = stored.description.bands.index(name) + 1
+    return rasters.open_raster(storage.files.path(stored.raster_key), number)
+
+
+def mask(storage: Storage, stored: StoredMap) -> shapely.Geometry | None:
+    masked = stored.description.inputs.mask
+    return shapely.from_wkb(storage.files.read(stored.mask_key)) if masked else None
+
+
+def remove(storage: Storage, map_id: str) -> None:
+    with storage.database.writing() as connection:
+        stored = maps.remove(connection, map_id)
+    storage.files.remove(stored.folder)
