@@ -35,6 +35,9 @@ def serve(
 
 @app.command()
 def worker(
+    check: Annotated[
+        bool, typer.Option("--check", help="Only check that a worker is alive.")
+    ] = False,
     attach: Annotated[
         bool, typer.Option(hidden=True, help="The parent runs the database.")
     ] = False,
@@ -43,7 +46,10 @@ def worker(
     from hazegrid.cli import service
     from hazegrid.cli.environment import settings
 
-    service.work(settings(), attach)
+    if check:
+        service.check_worker(settings())
+    else:
+        service.work(settings(), attach)
 
 
 @app.command()

@@ -15,6 +15,7 @@ from hazegrid import lifetime
 from hazegrid.errors import Problem, Unavailable
 from hazegrid.settings import Settings
 from hazegrid.store.cluster import Cluster
+from hazegrid.store.database import Database
 from hazegrid.store.storage import Storage
 
 logger = logging.getLogger(__name__)
@@ -130,6 +131,18 @@ def work(settings: Settings, attach: bool) -> None:
         while True:
             time.sleep(_TEND_SECONDS)
             tend()
+
+
+def check_worker(settings: Settings) -> None:
+    from hazegrid.jobs.worker import any_alive
+
+    url = settings.database_url
+    database = Database(
+        url.get_secret_value() if url else Cluster(settings.home, settings.cache).url
+    )
+    database.check(explain=True)
+    if not any_alive(database):
+        raise Unavailable("No worker is alive. Start one with `hazegrid worker`.")
 
 
 def _listen(host: str, port: int) -> socket.socket:

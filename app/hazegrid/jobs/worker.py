@@ -7,18 +7,20 @@ import signal
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import procrastinate
+from sqlalchemy import text
 
 from hazegrid.jobs import process
 from hazegrid.jobs.handler import Handler, Lane
 from hazegrid.jobs.queue import TASK, uploads_folder
 from hazegrid.jobs.records import Attempt
-from hazegrid.store.database import Connection
+from hazegrid.store.database import Connection, Database
 from hazegrid.store.storage import Storage
 
 logger = logging.getLogger(__name__)
@@ -29,6 +31,13 @@ _WATCH_SECONDS = 0.1
 _UPKEEP_SECONDS = 3
 
 T = TypeVar("T")
+
+
+def any_alive(database: Database) -> bool:
+    beating = "SELECT FROM procrastinate_workers WHERE last_heartbeat > now() - :age"
+    with database.reading() as connection:
+        age = {"age": timedelta(seconds=STALLED_SECONDS)}
+        return bool(connection.scalar(text(f"SELECT EXISTS ({beating})"), age))
 
 
 class Worker:

@@ -1,0 +1,30 @@
+FROM python:3.11-slim-bookworm AS build
+WORKDIR /source
+RUN python -m venv /opt/hazegrid
+COPY constraints.txt ./
+# PyPI's torch brings gigabytes of CUDA. To go without, name an index of CPU builds here.
+ARG TORCH_INDEX_URL
+RUN /opt/hazegrid/bin/pip install --no-cache-dir --constraint constraints.txt \
+    ${TORCH_INDEX_URL:+--extra-index-url "$TORCH_INDEX_URL"} torch
+COPY pyproject.toml README.md ./
+COPY migrations migrations
+COPY app app
+RUN /opt/hazegrid/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.11-slim-bookworm
+# rasterio's wheel needs the system's libexpat.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libexpat1 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home hazegrid \
+    && install -d -o hazegrid -g hazegrid /data /models_store
+COPY --from=build /opt/hazegrid /opt/hazegrid
+ENV PATH=/opt/hazegrid/bin:$PATH HAZEGRID_HOME=/data HAZEGRID_MODELS_STORE=/models_store
+USER 10001
+WORKDIR /data
+VOLUME ["/data", "/models_store"]
+EXPOSE 8000
+HEALTHCHECK --interval=10s --start-period=60s \
+    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=5)"]
+ENTRYPOINT ["hazegrid"]
+CMD ["serve", "--host", "0.0.0.0"]

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+export HAZEGRID_HOME ?= $(CURDIR)/.hazegrid
+export HAZEGRID_MODELS_STORE ?= $(CURDIR)/models_store
+
+.PHONY: demo serve test lint install lock
+
+demo: install  ## DATA=path/to/dataset.toml for real data; ARGS=--exit to stop at the end
+	@$(BIN)/hazegrid demo $(if $(DATA),"$(DATA)") $(ARGS)
+
+serve: install
+	@$(BIN)/hazegrid serve $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+install: .venv/installed
+	@$(BIN)/hazegrid install
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hazegrid needs Python 3.11 or newer: make PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+lock:  ## Pin the newest releases that pyproject.toml allows
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/pip install --quiet '.[dev]'
+	build/lock/bin/pip freeze --all --exclude hazegrid --exclude pip | sed 's/+cpu$$//' > constraints.txt

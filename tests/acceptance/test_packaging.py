@@ -1,0 +1,60 @@
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+import rasterio
+import yaml
+
+from tests.harness import ROOT, environment
+
+
+def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
+    source, installed = tmp_path / "source", tmp_path / "installed"
+    for folder in ("app", "migrations"):
+        shutil.copytree(
+            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    for file in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / file, source)
+    build = [
+        "wheel",
+        "--quiet",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        "-w",
+        tmp_path,
+        source,
+    ]
+    subprocess.run([sys.executable, "-m", "pip", *build], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(installed)
+
+    # A bare environment has the libraries by path, but not the editable install.
+    paths = {"PYTHONPATH": f"{installed}:{sysconfig.get_path('purelib')}"}
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    done = subprocess.run(
+        [tmp_path / "venv/bin/python", "-m", "hazegrid", "demo", "--exit", "--out", "maps"],
+        cwd=tmp_path,
+        env=environment(tmp_path / "home", database_url="postgresql:///the-users-own") | paths,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    for heading in ("Scores on held-out simulated", "Estimate of simulated", "by simulated PM2.5"):
+        assert heading in done.stdout
+    assert float(re.search(r"true field: R² ([\d.]+\d)", done.stdout)[1]) > 0.6
+    assert [path.name for path in (tmp_path / "home").iterdir()] == ["demos"]
+    assert next(tmp_path.glob("maps/simulated*.png")).read_bytes().startswith(b"\x89PNG")
+    with rasterio.open(next(tmp_path.glob("maps/simulated*.tif"))) as file:
+        assert file.tags()["model"].startswith("simulated")
+
+
+def test_compose_has_health_checks_and_no_default_secret():
+    text = (ROOT / "docker-compose.yml").read_text()
+    services = yaml.safe_load(text)["services"]
+    assert all("healthcheck" in services[name] for name in ("database", "api", "worker"))
+    assert set(re.findall(r"\$\{(?:POSTGRES_PASSWORD|HAZEGRID_ADMIN_KEY)(..)", text)) == {":?"}

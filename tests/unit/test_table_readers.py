@@ -1,0 +1,146 @@
+import gzip
+from datetime import date
+
+import polars as pl
+import pytest
+
+from hazegrid import limits
+from hazegrid.errors import Invalid, TooLarge
+from hazegrid.readers.readings import ReadingOptions, parse, read_file
+from hazegrid.readers.skipped import Skipping
+from hazegrid.readers.stations import read_stations
+from hazegrid.readers.tables import TableOptions
+
+KNOWN = pl.DataFrame(
+    {"station_id": ["007", "B"], "station": [1, 2], "timezone": [None, "Asia/Tokyo"]}
+)
+CLEAN = "station_id,period,pm25\n007,2019-01-13,12.5\nB,2019-01-02,1234\n"
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content):
+        (path := tmp_path / "upload").write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
+        return path
+
+    return write
+
+
+def readings(path, **fields):
+    options = ReadingOptions(**fields)
+    return parse(read_file(path, options), options, KNOWN, Skipping())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        gzip.compress(CLEAN.encode()),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        "Exported, by the agency\n\n" + CLEAN.replace("\nB", "\n,,\n\nB"),
+        CLEAN.replace(",", " , ").replace("\n", ",\n"),
+        CLEAN.replace("1234", '"1,234"'),
+        'PM2.5 (µg/m³),Date,Site ID,Note\n12.5,13/01/2019,007,"a\nb"\n1234,02/01/2019,B,\n',
+        'station_id,period,pm25\n007,"Jan 13, 2019",12.5\nB,2019/1/2 00:00:00,1.234e3\n',
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(file, content):
+    assert readings(file(content)).for_periods.rows() == [
+        (1, 12.5, "2019-01-13"),
+        (2, 1234, "2019-01-02"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("007,2015,1\n007,2016,high", "Line 3: pm25 'high' is not a number"),
+        ("007,2015,inf", "Line 2: pm25 'inf'"),
+        ("007,2015,12,5", "Line 2: the row has 4 cells"),
+        ("\n007,2015", "Line 3: the row has 2 cells"),
+        ('007,2015,"1\n007,2016,2', "Line 2: a quote"),
+        ("007,2015-13,1", "Line 2: period '2015-13' is not a period"),
+        ("007,2015.1,1", "is not a period"),
+        (",2015,1", "Line 2: station_id is empty"),
+        ("007,01/02/2019,1", "date_order"),
+        ('007,2015,"1,234"', "decimal"),
+        ("007,2015,-300", "outside"),
+        ("007,2019-01-01 05:00,1", "no time zone. Give `timezone`"),
+        ("007,2019-01-01T05:00Z,1", "local day"),
+        ("", "no rows"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(file, rows, cause):
+    with pytest.raises(Invalid, match=cause):
+        readings(file(f"station_id,period,pm25\n{rows}\n"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("station_id,period,pm10\n007,2015,1", "no column named pm25"),
+        ("station_id,period,pm25,PM2.5\n007,2015,1,2", "several columns mean pm25"),
+        ("station_id,period,pm25,note\n007,2015,1,北京".encode("gbk"), "encoding"),
+        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+    ],
+)
+def test_a_file_that_is_no_such_table(file, content, cause):
+    with pytest.raises(Invalid, match=cause):
+        readings(file(content))
+
+
+def test_unpacking_stops_at_the_limit(file, monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_TABLE_BYTES", 1000)
+    with pytest.raises(TooLarge, match="1,000"):
+        readings(file(gzip.compress(CLEAN.encode() + b"\n" * 2000)))
+
+
+def test_a_day_is_the_stations_local_day(file):
+    stamps = "station_id,time,pm25\n007,2019-01-01T15:00Z,1\nB,2019-01-01T15:00Z,1\n"
+    found = readings(file(stamps), timezone="Asia/Shanghai").at_times
+    assert found["day"].to_list() == [date(2019, 1, 1), date(2019, 1, 2)]
+
+
+def test_a_date_and_an_hour_column_make_a_time(file):
+    found = readings(file("station_id,date,hour,pm25\nB,20190101,0,1\nB,20190101,13,2\n"))
+    assert (found.for_periods.height, found.at_times["instant"].diff()[1]) == (0, 13 * 3600)
+
+
+def test_clock_changes(file):
+    twice = "station_id,time,pm25\n007,2019-10-27 02:00,1\n007,2019-10-27 02:00,2\n"
+    found = readings(file(twice), timezone="Europe/Berlin").at_times
+    assert (found["instant"].diff()[1], found["day_hours"].to_list()) == (3600, [25, 25])
+    with pytest.raises(Invalid, match=r"Line 2.*does not exist"):
+        readings(file("station_id,time,pm25\n007,2019-03-31 02:30,1"), timezone="Europe/Berlin")
+
+
+def test_stations_with_decimal_commas_and_other_headers(file):
+    content = "Site;Latitude;Longitude;City\n007;39,867;116,366;北京\n".encode("gbk")
+    (site,) = read_stations(file(content), TableOptions(encoding="gbk"), Skipping())
+    assert (site.station_id, site.lon, site.lat, site.attributes) == (
+        "007",
+        116.366,
+        39.867,
+        {"city": "北京"},
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("A,39.9,116.4,", "swapped"),
+        ("A,200,10,", "no longitude"),
+        ("A,120,95,", "no latitude"),
+        ("A,1,1,\nA,2,2,", "Line 3.*listed earlier"),
+        ("A,1,1,Mars/Olympus", "not a time zone"),
+    ],
+)
+def test_impossible_stations(file, rows, cause):
+    with pytest.raises(Invalid, match=cause):
+        read_stations(file(f"station_id,lon,lat,timezone\n{rows}"), TableOptions(), Skipping())

@@ -1,0 +1,133 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from hazegrid.errors import Invalid
+from hazegrid.science import lag
+from hazegrid.science.folds import Scheme, split
+from hazegrid.science.metrics import Errors, r2_within, score
+from hazegrid.science.models import KINDS, configure
+from hazegrid.science.validation import Training, run_fold, summarise
+from tests import world
+
+PLACES, READINGS = world.samples(levels=(1, 1.5, 2))
+LABELS = {0: "2014", 1: "2015", 2: "2016"}
+GROUPS = {station: f"g{station % 4}" for station in range(world.COUNT)}
+QUICK = {
+    "sbpnn": {"epochs": 60},
+    "bpnn": {"epochs": 60},
+    "rf": {"trees": 5, "slv": True, "coordinates": True},
+    "idw": {},
+}
+
+
+def folds(scheme, readings=READINGS, **fields):
+    names = GROUPS if scheme == "attribute" else LABELS
+    fields |= {"attribute": "group"} if scheme == "attribute" else {}
+    return split(Scheme(scheme=scheme, **fields), readings, names, 0, 5)
+
+
+def test_scores_equal_scikit_learn_and_pool_by_addition():
+    observed, predicted = np.random.default_rng(0).uniform(10, 90, (2, 50))
+    pooled = (
+        Errors.of(observed[:9], predicted[:9]) + Errors.of(observed[9:], predicted[9:])
+    ).scores()
+    rmse = metrics.root_mean_squared_error(observed, predicted)
+    assert dict(pooled) == pytest.approx(
+        {
+            "n": 50,
+            "r2": metrics.r2_score(observed, predicted),
+            "rmse": rmse,
+            "mae": metrics.mean_absolute_error(observed, predicted),
+            "rpe": 100 * rmse / observed.mean(),
+            "bias": predicted.mean() - observed.mean(),
+        }
+    )
+
+
+def test_knowing_only_the_periods_level_earns_nothing_within_periods():
+    means = np.repeat(READINGS.pm25.reshape(3, -1).mean(axis=1), world.COUNT)
+    assert score(READINGS.pm25, means).r2 > 0.4
+    assert r2_within(READINGS.pm25, means, READINGS.period) == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("scheme", ["sample", "station", "block", "buffer", "attribute"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_held_out_values_cannot_change_their_own_predictions(kind, scheme):
+    model, found = configure(kind, QUICK[kind]), folds(scheme)
+    _, held_out = found.rows(READINGS, 1)
+
+    def predicted(changed):
+        readings = replace(READINGS, pm25=READINGS.pm25 + 500 * changed)
+        assert np.array_equal(folds(scheme, readings).fold, found.fold)
+        return run_fold(Training(model, PLACES, readings, 0), found, 1).predicted
+
+    before = predicted(np.zeros_like(held_out))
+    assert np.isfinite(before).any()
+    assert np.array_equal(predicted(held_out), before, equal_nan=True)
+    assert not np.array_equal(predicted(~held_out), before, equal_nan=True)
+
+
+def test_a_held_out_period_has_its_slv_from_the_other_stations():
+    found = folds("time")
+    assert list(found.labels) == ["2014", "2015", "2016"]
+    fold = run_fold(Training(configure("idw", {}), PLACES, READINGS, 0), found, 2)
+    assert fold.predicted == pytest.approx(lag.slv(PLACES[fold.rows], READINGS[fold.rows]))
+
+    def first_station(extra):
+        pm25 = READINGS.pm25.copy()
+        pm25[fold.rows[0]] += extra
+        training = Training(
+            configure("sbpnn", QUICK["sbpnn"]), PLACES, replace(READINGS, pm25=pm25), 0
+        )
+        return run_fold(training, found, 2).predicted[0]
+
+    assert first_station(0) == first_station(500)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "unit"),
+    [
+        ("station", READINGS.station),
+        ("block", READINGS.lon // 2 * 100 + READINGS.lat // 2),
+        ("attribute", READINGS.station % 4),
+        ("time", READINGS.period),
+    ],
+)
+def test_units_leave_whole(scheme, unit):
+    found = folds(scheme)
+    assert all(len(set(found.fold[unit == each])) == 1 for each in set(unit))
+    assert set(found.fold) == set(range({"attribute": 4, "time": 3}.get(scheme, 10)))
+
+
+def test_a_buffer_keeps_training_stations_away():
+    training = Training(configure("idw", {}), PLACES, READINGS, 0)
+    assert run_fold(training, folds("block"), 0).nearest_station_km.min() < 120
+    assert run_fold(training, folds("buffer", buffer_km=120), 0).nearest_station_km.min() > 120
+
+
+def test_a_holdout_is_one_split():
+    found = folds("sample", holdout=0.1)
+    assert (len(found.labels), (found.fold == 0).sum()) == (1, 36)
+
+
+def test_blocks_shrink_to_fit_a_city():
+    city = replace(READINGS, lon=100.2 + READINGS.lon % 100 / 50, lat=30.2 + READINGS.lat % 30 / 50)
+    assert folds("block", city).scheme.block_degrees == 0.25
+    with pytest.raises(Invalid, match="two or more blocks"):
+        folds("block", city, block_degrees=2)
+
+
+def test_a_summary_pools_the_folds_and_compares_with_idw():
+    found = folds("station")
+    training = Training(configure("rf", {"trees": 3}), PLACES, READINGS, 0)
+    results = [run_fold(training, found, fold) for fold in range(10)]
+    summary = summarise(found, results, READINGS, LABELS)
+    assert (summary.n, summary.fitting.n) == (360, 9 * 360)
+    assert summary.rmse**2 == pytest.approx(
+        np.average([f.rmse**2 for f in summary.by_fold], weights=[f.n for f in summary.by_fold])
+    )
+    assert [each.period for each in summary.within_periods.by_period] == list(LABELS.values())
+    assert summary.loses_to_idw  # it cannot tell the periods apart

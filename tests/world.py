@@ -1,0 +1,58 @@
+"""A small simulated network with a known field, from 100 to 110°E and 30 to 40°N."""
+
+import numpy as np
+import shapely
+
+from hazegrid.science.samples import Places, Readings
+from tests.harness import csv, geojson, geotiff
+
+COUNT = 120
+IDS = [f"S{number:03}" for number in range(COUNT)]
+LON, LAT = np.random.default_rng(0).uniform([100.2, 30.2], [109.8, 39.8], (COUNT, 2)).round(4).T
+CELL_LON, CELL_LAT = np.meshgrid(np.arange(100.05, 110, 0.1), np.arange(39.95, 30, -0.1))
+
+
+def haze(lon, lat):
+    return 1 + 0.5 * np.sin(1.3 * lon) * np.cos(0.9 * lat)
+
+
+def truth(lon, lat):
+    return 30 * haze(lon, lat) + 1.5 * (lon - 100)
+
+
+def pm25(level=1.0, seed=1):
+    return (level * truth(LON, LAT) + np.random.default_rng(seed).normal(0, 0.5, COUNT)).round(2)
+
+
+def samples(levels=(1.0,)):
+    """Places and readings, for periods numbered from 0."""
+    times = len(levels)
+    lon, lat, station = (np.tile(column, times) for column in (LON, LAT, np.arange(COUNT)))
+    period = np.repeat(np.arange(times), COUNT)
+    values = np.concatenate([pm25(level, seed) for seed, level in enumerate(levels)])
+    places = Places(lon, lat, period, station, haze(lon, lat)[:, None], np.array([False]))
+    return places, Readings(lon, lat, period, station, values)
+
+
+def haze_layer(factor=1):
+    return geotiff(factor * haze(CELL_LON, CELL_LAT), size=0.1)
+
+
+def add_readings(service, period, values):
+    rows = len(values)
+    content = csv(station_id=IDS[:rows], period=[str(period)] * rows, pm25=values)
+    return service.upload("/v1/observations/import", content)
+
+
+def load(service):
+    """Stations, 2015's readings, the timeless covariate `haze`, two regions and a grid."""
+    groups = [f"g{number % 4}" for number in range(COUNT)]
+    service.upload("/v1/stations/import", csv(station_id=IDS, lon=LON, lat=LAT, group=groups))
+    add_readings(service, 2015, pm25())
+    service.layer("haze", haze_layer(), unit="1")
+    halves = geojson(west=shapely.box(101, 31, 105.1, 39), east=shapely.box(105.1, 31, 109, 39))
+    service.upload("/v1/regions", halves, set="halves")
+    service.post(
+        "/v1/grids", name="land", bounds=[100, 30, 110, 40], resolution=0.25, mask="halves"
+    )
+    return service
