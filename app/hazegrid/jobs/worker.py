@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import multiprocessing.forkserver
+import os
 import signal
 import tempfile
 from collections.abc import Callable, Sequence
@@ -29,6 +30,7 @@ HEARTBEAT_SECONDS = 2
 STALLED_SECONDS = 15
 _WATCH_SECONDS = 0.1
 _UPKEEP_SECONDS = 3
+_STOP_SECONDS = 2
 
 T = TypeVar("T")
 
@@ -68,9 +70,12 @@ class Worker:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in tasks:
                 task.cancel()
-            for outcome in await asyncio.gather(*tasks, return_exceptions=True):
-                if isinstance(outcome, Exception):
-                    logger.error("The worker is stopping: %s", outcome)
+            ended, stuck = await asyncio.wait(tasks, timeout=_STOP_SECONDS)
+            for task in ended:
+                if not task.cancelled() and task.exception():
+                    logger.error("The worker is stopping: %s", task.exception())
+            if stuck:  # waiting to sign off from a database that is gone
+                os._exit(1)
         return stop.is_set()
 
     async def _serve(self, lane: Lane) -> None:

@@ -60,7 +60,7 @@ class Columns:
 
     def name(self, headers: Sequence[str]) -> list[str]:
         """Each header as our name for it, or else in lower case."""
-        names = [" ".join(header.lower().split()) for header in headers]
+        names = [column_name(header) for header in headers]
         keys = [header_key(header) for header in headers]
         for name, others in self.spellings.items():
             best = next((key for key in map(header_key, [name, *others]) if key in keys), None)
@@ -87,6 +87,10 @@ class Table:
             shown = "" if value is None else f" {str(value)[:60]!r}"
             others = f" {found.height - 1} more have that fault." if found.height > 1 else ""
             raise Invalid(f"{self.noun} {line}: {column}{shown} {fault}{others}", line=line)
+
+
+def column_name(header: str) -> str:
+    return "_".join(header.lower().split())
 
 
 def header_key(header: str) -> str:

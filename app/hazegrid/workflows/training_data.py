@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hazegrid.errors import Invalid, listing
+from hazegrid.readers.tables import column_name
 from hazegrid.science import folds, models
 from hazegrid.science.features import FeatureBuilder, Variable
 from hazegrid.science.models.base import ModelKind
@@ -105,7 +106,7 @@ class TrainingData:
 def _attribute(connection: Connection, network: Network, name: str) -> dict[int, str]:
     found = stations.find(connection, stations.Filter(station_ids=network.station_ids))
     attributes = {station.station_id: station.attributes for station in found}
-    column = name.strip().lower()
+    column = column_name(name)
     values = {
         number: attributes[station_id][column]
         for number, station_id in enumerate(network.station_ids)
