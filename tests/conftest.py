@@ -1,3 +1,8 @@
+import os
+
+# As in a worker: small matrices gain nothing from threads, which only get in each other's way.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import pytest
 from hypothesis import settings
 

@@ -7,7 +7,7 @@ import pytest
 from tests import world
 from tests.harness import geotiff, refused
 
-QUICK = {"periods": ["2015"], "covariates": ["haze"], "validation": []}
+QUICK = {"periods": ["2015"], "covariates": ["haze"], "validation": [], "calibrate": False}
 FOREST = {"kind": "rf", "params": {"trees": 10}, **QUICK}
 
 
@@ -44,6 +44,7 @@ def test_every_scheme_in_the_order_asked(loaded, name):
     manifest = loaded.train(name, kind="idw", periods=["2015..2016"], validation=schemes)
     found = [(each["scheme"], each["n"], len(each["by_fold"])) for each in manifest["validation"]]
     assert found == [("time", 240, 2), ("attribute", 240, 4), ("buffer", 240, 5), ("sample", 24, 1)]
+    assert manifest["headline"]["scheme"] == "block"  # from the calibration
     assert [each["stations"] for each in manifest["network"]] == [120, 120]
 
 
@@ -142,7 +143,9 @@ def test_prediction_never_falls_back_to_a_coarser_source(loaded, name):
     with refused(422, "haze has only timeless, which is coarser"):
         loaded.point(name, 105, 35, "2016")
     loaded.layer("haze", world.haze_layer(0.7), period="2016")
-    assert loaded.point(name, 106, 35, "latest")["pm25"] < loaded.point(name, 106, 35, "2015")["pm25"]
+    assert (
+        loaded.point(name, 106, 35, "latest")["pm25"] < loaded.point(name, 106, 35, "2015")["pm25"]
+    )
     with refused(409, f"needed by {name}@1"):
         loaded.delete("/v1/layers/haze", period="2015")
 

@@ -6,22 +6,11 @@ from hypothesis import strategies as st
 from pyproj import Geod
 
 from hazegrid.science import lag
-from hazegrid.science.samples import Places, Readings
+from hazegrid.science.samples import Places
 from tests.harness import SHARED, needs_shared
+from tests.world import on_the_equator, readings
 
 SPHERE = Geod(a=6371008.8, f=0)
-
-
-def readings(lon, lat, pm25, period=None, station=None):
-    count = len(lon)
-    period, station = period or [0] * count, station or range(count)
-    return Readings(
-        np.array(lon, float),
-        np.array(lat, float),
-        np.array(period),
-        np.array(station),
-        np.array(pm25, float),
-    )
 
 
 def at(lon, lat):
@@ -53,17 +42,17 @@ def test_a_row_counts_neither_its_own_station_nor_another_period():
     known = readings(
         [0, 1, 0, 1], [0] * 4, [10, 20, 30, 40], period=[0, 0, 1, 1], station=[0, 1, 0, 1]
     )
-    assert lag.slv(Places.of(known), known).tolist() == [20, 10, 40, 30]
+    assert lag.slv(known, known).tolist() == [20, 10, 40, 30]
 
 
 def test_a_twin_at_the_same_place_does_count():
     known = readings([0, 0, 1], [0, 0, 0], [10, 20, 90])
-    assert lag.slv(Places.of(known), known).tolist() == [20, 10, 15]
+    assert lag.slv(known, known).tolist() == [20, 10, 15]
 
 
 def test_a_lone_station_has_no_lag():
     known = readings([0], [0], [10])
-    assert np.isnan(lag.slv(Places.of(known), known)).all()
+    assert np.isnan(lag.slv(known, known)).all()
 
 
 @needs_shared
@@ -71,8 +60,8 @@ def test_matches_gstat_on_meuse():
     points = pl.read_csv(SHARED / "reference/meuse.csv", null_values="NA")
     cells = pl.read_csv(SHARED / "reference/meuse_gstat_predictions.csv")
 
-    def degrees(table):  # metres, laid on the equator
-        return (table["x"].to_numpy() - 180_000) / 1e6, (table["y"].to_numpy() - 331_000) / 1e6
+    def degrees(table):
+        return on_the_equator(table["x"] - 180_000, table["y"] - 331_000)
 
     found = lag.slv(Places.at(*degrees(cells), 0), readings(*degrees(points), points["zinc"].log()))
     assert found == pytest.approx(cells["idw_p1_k3"].to_numpy(), abs=1e-6)

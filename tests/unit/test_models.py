@@ -1,3 +1,7 @@
+"""What every kind must do, and the particulars of the networks and the forest."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,27 +10,18 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.preprocessing import StandardScaler
 
 from hazegrid.science.metrics import score
-from hazegrid.science.models import configure
+from hazegrid.science.models import configure, lstm
 from hazegrid.science.models.backpropagation import Network
 from hazegrid.science.models.bpnn import principal_components
-from hazegrid.science.samples import Places, Readings
 from tests import world
 
-PLACES, READINGS = world.samples()
+READINGS, ELSEWHERE = world.samples(), world.elsewhere()
+GEOSTATISTICAL = ["gwr", "kriging", "gp", "auto", "sar"]
 
 
-def elsewhere():
-    lon, lat = np.random.default_rng(5).uniform([101, 31], [109, 39], (400, 2)).T
-    bare = Places.at(lon, lat, 0)
-    return Places(
-        lon, lat, bare.period, bare.station, world.haze(lon, lat)[:, None], np.array([False])
-    )
-
-
-def estimates(kind, seed=0, places=None, **params):
+def estimates(kind, seed=0, places=ELSEWHERE, readings=READINGS, **params):
     model = configure(kind, params)
-    state = model.fit(PLACES, READINGS.pm25, READINGS, seed)
-    return model.estimate(state, places or elsewhere(), READINGS)[0]["pm25"]
+    return model.estimate(model.fit(readings, readings, seed), places, readings)[0]["pm25"]
 
 
 @pytest.mark.parametrize(
@@ -37,36 +32,93 @@ def estimates(kind, seed=0, places=None, **params):
         ("bpnn", {}, 0.97),
         ("rf", {"coordinates": True, "slv": True}, 0.85),
         ("idw", {}, 0.6),
+        ("gwr", {}, 0.97),
+        ("gwr", {"adaptive": False, "kernel": "gaussian"}, 0.97),
+        ("sar", {}, 0.8),
+        ("sar", {"form": "error"}, 0.97),
+        ("sar", {"form": "combined", "lagged_covariates": True}, 0.97),
+        ("lstm", {"window": 1, "batch": 16}, 0.8),
+        ("kriging", {}, 0.99),
+        ("gp", {}, 0.99),
+        ("auto", {}, 0.99),
     ],
 )
 def test_recovers_a_known_field(kind, params, least):
-    places = elsewhere()
-    assert score(world.truth(places.lon, places.lat), estimates(kind, **params)).r2 > least
+    assert score(world.truth(ELSEWHERE.lon, ELSEWHERE.lat), estimates(kind, **params)).r2 > least
 
 
-@pytest.mark.parametrize("kind", ["sbpnn", "rf"])
-def test_the_seed_decides_the_result(kind):
-    assert np.array_equal(estimates(kind, seed=3), estimates(kind, seed=3))
-    assert not np.array_equal(estimates(kind, seed=3), estimates(kind, seed=4))
+@pytest.mark.parametrize(
+    ("kind", "params"), [("sbpnn", {}), ("rf", {}), ("lstm", {"window": 1, "epochs": 3})]
+)
+def test_the_seed_decides_the_result(kind, params):
+    first, again, other = (estimates(kind, seed, **params) for seed in (3, 3, 4))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("kind", GEOSTATISTICAL)
+def test_a_place_has_one_answer_whatever_is_asked_with_it(kind):
+    model = configure(kind, {})
+    state = model.fit(READINGS, READINGS, 0)
+    together = model.predict(state, ELSEWHERE, READINGS)["pm25"]
+    assert model.predict(state, ELSEWHERE[7:8], READINGS)["pm25"] == pytest.approx(
+        together[7:8], rel=1e-7
+    )
+    assert np.array_equal(model.predict(state, ELSEWHERE, READINGS)["pm25"], together)
+
+
+@pytest.mark.parametrize("kind", GEOSTATISTICAL)
+def test_twin_stations_constant_covariates_and_readings_below_zero_still_fit(kind):
+    lon, lat = (np.repeat(column[:30], 2) for column in (world.LON, world.LAT))
+    pm25 = np.maximum(lon - 103, 0) + np.random.default_rng(0).normal(0, 0.3, 60).round()
+    known = world.readings(lon, lat, pm25, flat=np.full(60, 0.1), step=(lon > 108) * 1.0)
+    found = estimates(kind, places=replace(known, station=known.station + 100), readings=known)
+    assert score(pm25, found).r2 > 0.7
+
+
+@pytest.mark.parametrize("kind", [*GEOSTATISTICAL, "sbpnn"])
+def test_readings_that_do_not_vary_give_that_value(kind):
+    same = replace(READINGS, pm25=np.full(world.COUNT, 12.0))
+    assert estimates(kind, readings=same) == pytest.approx(12, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "params"),
+    [
+        ("sbpnn", {}),
+        ("kriging", {}),
+        ("gp", {}),
+        ("sar", {"form": "combined"}),
+        ("sar", {"form": "error"}),
+    ],
+)
+def test_a_station_is_estimated_without_its_own_reading(kind, params):
+    model = configure(kind, params)
+    state = model.fit(READINGS, READINGS, 0)
+    changed = replace(READINGS, pm25=READINGS.pm25 + 50 * (READINGS.station == 5))
+    before, after = (model.predict(state, READINGS, known)["pm25"] for known in (READINGS, changed))
+    assert after[5] == pytest.approx(before[5], rel=1e-7)
+    assert np.abs(after - before).max() > 0.01
 
 
 @pytest.mark.parametrize("params", [{}, {"max_depth": 4}, {"min_samples_leaf": 5}])
 def test_the_forest_equals_scikit_learn(params):
-    def inputs(places):
-        return np.column_stack([places.covariates, places.lon, places.lat])
+    def widened(places):
+        covariates = np.column_stack([places.covariates, places.lon, places.lat])
+        return replace(places, covariates=covariates, names=("a", "b", "c"))
 
-    def as_covariates(places):
-        return Places(
-            places.lon, places.lat, places.period, places.station, inputs(places), np.zeros(3, bool)
-        )
-
+    rows = widened(READINGS)
     peer = RandomForestRegressor(30, max_features=0.5, random_state=7, **params)
-    peer.fit(inputs(PLACES), READINGS.pm25)
+    peer.fit(rows.covariates, rows.pm25)
     model = configure("rf", {"trees": 30, **params})
-    state = model.fit(as_covariates(PLACES), READINGS.pm25, READINGS, 7)
-    for places in (PLACES, elsewhere()):
-        found = model.predict(state, as_covariates(places), READINGS)["pm25"]
-        assert np.abs(found - peer.predict(inputs(places))).max() < 1e-9
+    state = model.fit(rows, rows, 7)
+    for places in (rows, widened(ELSEWHERE)):
+        assert (
+            np.abs(
+                model.predict(state, places, rows)["pm25"] - peer.predict(places.covariates)
+            ).max()
+            < 1e-9
+        )
 
 
 def test_components_equal_scikit_learn():
@@ -93,23 +145,45 @@ def test_derivatives_equal_autograd(activation):
     assert torch.allclose(network.gradient(weights, x, y)[1], 2 * error @ jacobian / 9)
 
 
-def test_a_class_is_no_number():
-    codes = np.array([1.0, 2.0, 3.0])[PLACES.station % 3]
-    places = Places(
-        PLACES.lon, PLACES.lat, PLACES.period, PLACES.station, codes[:, None], np.array([True])
+def test_the_served_lstm_equals_torch():
+    torch.manual_seed(0)
+    cell, head = torch.nn.LSTM(4, 5, batch_first=True), torch.nn.Linear(5, 1)
+    names = "input", "recurrent", "input_bias", "recurrent_bias", "output", "output_bias"
+    weights = [weight.detach().numpy() for weight in (*cell.parameters(), *head.parameters())]
+    windows = torch.randn(7, 3, 4)
+    expected = head(cell(windows)[0][:, -1])[:, 0].detach().numpy()
+    assert lstm.run(dict(zip(names, weights, strict=True)), windows.numpy()) == pytest.approx(
+        expected, abs=1e-6
     )
-    pm25 = np.where(codes == 2, 80.0, 20.0)
-    model = configure("rf", {"max_depth": 1, "max_features": 1})
-    state = model.fit(places, pm25, READINGS, 0)
-    assert model.predict(state, places, READINGS)["pm25"] == pytest.approx(pm25)
+
+
+@pytest.mark.parametrize(
+    ("params", "answerable"),
+    [({}, [2, 3, 7]), ({"lead": 1}, [3]), ({"window": 2}, [1, 2, 3, 6, 7])],
+)
+def test_a_window_never_spans_a_gap(params, answerable):
+    assert configure("lstm", params).answerable([0, 1, 2, 3, 5, 6, 7]) == answerable
+
+
+@pytest.mark.parametrize(
+    ("kind", "params"),
+    [
+        ("rf", {"max_depth": 1, "max_features": 1}),
+        ("sar", {"form": "ols"}),
+        ("kriging", {}),
+        ("gwr", {}),
+    ],
+)
+def test_a_class_is_no_number(kind, params):
+    codes = np.array([1.0, 2.0, 3.0])[READINGS.station % 3]
+    rows = world.readings(world.LON, world.LAT, np.where(codes == 2, 80, 20), cover=codes)
+    rows = replace(rows, classes=frozenset(["cover"]))
+    assert estimates(kind, places=rows, readings=rows, **params) == pytest.approx(rows.pm25)
 
 
 def test_negative_estimates_are_raised_to_zero_and_counted():
-    below = Readings(
-        READINGS.lon, READINGS.lat, READINGS.period, READINGS.station, READINGS.pm25 - 35
-    )
-    model, places = configure("idw", {}), elsewhere()
-    raw = model.predict({}, places, below)["pm25"]
-    bands, clipped = model.estimate({}, places, below)
+    below, model = replace(READINGS, pm25=READINGS.pm25 - 35), configure("idw", {})
+    raw = model.predict({}, ELSEWHERE, below)["pm25"]
+    bands, clipped = model.estimate({}, ELSEWHERE, below)
     assert clipped == (raw < 0).sum() > 0
     assert np.array_equal(bands["pm25"], np.maximum(raw, 0))

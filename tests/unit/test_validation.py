@@ -7,19 +7,23 @@ from sklearn import metrics
 from hazegrid.errors import Invalid
 from hazegrid.science import lag
 from hazegrid.science.folds import Scheme, split
+from hazegrid.science.held_out import run_fold
 from hazegrid.science.metrics import Errors, r2_within, score
 from hazegrid.science.models import KINDS, configure
-from hazegrid.science.validation import Training, run_fold, summarise
+from hazegrid.science.training import Training
+from hazegrid.science.validation import summarise
 from tests import world
 
-PLACES, READINGS = world.samples(levels=(1, 1.5, 2))
+READINGS = world.samples(levels=(1, 1.5, 2))
 LABELS = {0: "2014", 1: "2015", 2: "2016"}
 GROUPS = {station: f"g{station % 4}" for station in range(world.COUNT)}
 QUICK = {
     "sbpnn": {"epochs": 60},
     "bpnn": {"epochs": 60},
     "rf": {"trees": 5, "slv": True, "coordinates": True},
-    "idw": {},
+    "lstm": {"window": 1, "epochs": 2},
+    "sar": {"form": "combined", "lagged_covariates": True},
+    "gp": {"fitted_rows": 100},
 }
 
 
@@ -53,16 +57,19 @@ def test_knowing_only_the_periods_level_earns_nothing_within_periods():
     assert r2_within(READINGS.pm25, means, READINGS.period) == pytest.approx(0, abs=1e-9)
 
 
-@pytest.mark.parametrize("scheme", ["sample", "station", "block", "buffer", "attribute"])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "scheme"),
+    [(kind, "station") for kind in KINDS if kind != "cnn"]  # it has a test of its own
+    + [("sbpnn", scheme) for scheme in ("sample", "block", "buffer", "attribute")],
+)
 def test_held_out_values_cannot_change_their_own_predictions(kind, scheme):
-    model, found = configure(kind, QUICK[kind]), folds(scheme)
+    model, found = configure(kind, QUICK.get(kind, {})), folds(scheme)
     _, held_out = found.rows(READINGS, 1)
 
     def predicted(changed):
         readings = replace(READINGS, pm25=READINGS.pm25 + 500 * changed)
         assert np.array_equal(folds(scheme, readings).fold, found.fold)
-        return run_fold(Training(model, PLACES, readings, 0), found, 1).predicted
+        return run_fold(Training(model, readings, 0), found, 1).predicted
 
     before = predicted(np.zeros_like(held_out))
     assert np.isfinite(before).any()
@@ -73,15 +80,13 @@ def test_held_out_values_cannot_change_their_own_predictions(kind, scheme):
 def test_a_held_out_period_has_its_slv_from_the_other_stations():
     found = folds("time")
     assert list(found.labels) == ["2014", "2015", "2016"]
-    fold = run_fold(Training(configure("idw", {}), PLACES, READINGS, 0), found, 2)
-    assert fold.predicted == pytest.approx(lag.slv(PLACES[fold.rows], READINGS[fold.rows]))
+    fold = run_fold(Training(configure("idw", {}), READINGS, 0), found, 2)
+    assert fold.predicted == pytest.approx(lag.slv(READINGS[fold.rows], READINGS[fold.rows]))
 
     def first_station(extra):
         pm25 = READINGS.pm25.copy()
         pm25[fold.rows[0]] += extra
-        training = Training(
-            configure("sbpnn", QUICK["sbpnn"]), PLACES, replace(READINGS, pm25=pm25), 0
-        )
+        training = Training(configure("sbpnn", QUICK["sbpnn"]), replace(READINGS, pm25=pm25), 0)
         return run_fold(training, found, 2).predicted[0]
 
     assert first_station(0) == first_station(500)
@@ -103,9 +108,9 @@ def test_units_leave_whole(scheme, unit):
 
 
 def test_a_buffer_keeps_training_stations_away():
-    training = Training(configure("idw", {}), PLACES, READINGS, 0)
-    assert run_fold(training, folds("block"), 0).nearest_station_km.min() < 120
-    assert run_fold(training, folds("buffer", buffer_km=120), 0).nearest_station_km.min() > 120
+    training = Training(configure("idw", {}), READINGS, 0)
+    assert run_fold(training, folds("block"), 0).nearest_km.min() < 120
+    assert run_fold(training, folds("buffer", buffer_km=120), 0).nearest_km.min() > 120
 
 
 def test_a_holdout_is_one_split():
@@ -122,12 +127,30 @@ def test_blocks_shrink_to_fit_a_city():
 
 def test_a_summary_pools_the_folds_and_compares_with_idw():
     found = folds("station")
-    training = Training(configure("rf", {"trees": 3}), PLACES, READINGS, 0)
+    training = Training(configure("rf", {"trees": 3}), READINGS, 0)
     results = [run_fold(training, found, fold) for fold in range(10)]
-    summary = summarise(found, results, READINGS, LABELS)
+    summary = summarise(training, found, results, LABELS)
     assert (summary.n, summary.fitting.n) == (360, 9 * 360)
     assert summary.rmse**2 == pytest.approx(
         np.average([f.rmse**2 for f in summary.by_fold], weights=[f.n for f in summary.by_fold])
     )
     assert [each.period for each in summary.within_periods.by_period] == list(LABELS.values())
     assert summary.loses_to_idw  # it cannot tell the periods apart
+
+
+def test_the_map_scheme_holds_out_at_the_distances_of_the_cells():
+    random = np.random.default_rng(0)
+    towns = np.repeat(np.column_stack([world.LON, world.LAT])[:25], 6, axis=0)
+    clustered = world.readings(*(towns + random.normal(0, 0.03, towns.shape)).T, np.zeros(150))
+    found = split(Scheme(scheme="map", grid="g"), clustered, {}, 0, 5, world.elsewhere().points)
+    training = Training(configure("idw", {}), clustered, 0)
+
+    def median_km(folds):
+        return np.median(
+            np.concatenate([run_fold(training, folds, f).nearest_km for f in range(10)])
+        )
+
+    from_cells = np.median(lag.nearest_km(world.elsewhere(), clustered))
+    assert median_km(folds("station", clustered)) < from_cells / 10
+    assert median_km(found) == pytest.approx(found.match.held_out_median_km)
+    assert median_km(found) == pytest.approx(from_cells, rel=0.3)

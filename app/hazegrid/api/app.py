@@ -8,6 +8,7 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from hazegrid.api import (
+    analyses,
     grids,
     health,
     jobs,
@@ -34,6 +35,7 @@ _RESOURCES = (
     predictions,
     slv,
     maps,
+    analyses,
     jobs,
     keys,
 )

@@ -65,6 +65,7 @@ def download_map(
     map_id: str,
     scratch: Annotated[Path, Depends(_scratch)],
     format: Literal["tif", "nc", "png", "csv"] = "tif",
+    band: Annotated[str, Query(description="The band that a PNG shows")] = "pm25",
 ) -> Response:
     """In the GeoTIFF, band 1 is PM2.5 in µg/m³."""
     with storage.database.reading() as connection:
@@ -74,7 +75,7 @@ def download_map(
     if format == "png":
         from hazegrid.workflows.draw_map import as_png  # Matplotlib would slow every start
 
-        return Response(as_png(storage, stored), 200, headers, media_type)
+        return Response(as_png(storage, stored, band), 200, headers, media_type)
     if format == "csv":
         return StreamingResponse(export_map.as_csv(storage, stored), 200, headers, media_type)
     path = storage.files.path(stored.raster_key)

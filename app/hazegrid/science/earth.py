@@ -28,6 +28,18 @@ def distance_km(lon_a: ArrayLike, lat_a: ArrayLike, lon_b: ArrayLike, lat_b: Arr
     return chord_to_km(np.linalg.norm(offset, axis=-1))
 
 
+def disc(lon: Floats, lat: Floats, km: float, count: int) -> tuple[Floats, Floats]:
+    """For each place, a row of points spread evenly within a radius. The first is the place."""
+    angle = np.sqrt(np.arange(count) / (count - 0.5)) * km / RADIUS_KM
+    bearing = np.arange(count) * np.pi * (3 - np.sqrt(5))  # as a sunflower's seeds
+    phi = np.radians(lat)[:, None]
+    sine = np.sin(phi) * np.cos(angle) + np.cos(phi) * np.sin(angle) * np.cos(bearing)
+    east = np.arctan2(
+        np.sin(bearing) * np.sin(angle) * np.cos(phi), np.cos(angle) - np.sin(phi) * sine
+    )
+    return lon[:, None] + np.degrees(east), np.degrees(np.arcsin(sine.clip(-1, 1)))
+
+
 def zone_km2(lat: ArrayLike) -> Floats:
     """The signed area between the equator and a latitude, per radian of longitude."""
     e, sine = _ECCENTRICITY, np.sin(np.radians(np.clip(lat, -90, 90)))

@@ -1,24 +1,27 @@
 """Exceedance: the area and people above a limit, with cells split where a border crosses them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import shapely
-import shapely.affinity
 from pydantic import BaseModel, Field
 
 from hazegrid.science import earth
 from hazegrid.science.arrays import Floats, Ints
-from hazegrid.science.grid import Grid, Window, covered
+from hazegrid.science.grid import Window
+from hazegrid.science.lattice import Lattice
+from hazegrid.science.pieces import pieces
 from hazegrid.science.population import Population
 from hazegrid.science.sampling import Raster
 
 BAND_EDGES = (5.0, 10.0, 15.0, 25.0, 35.0, 50.0, 75.0)
 
-_TILE = 1024
-_MOST_REFINED_CELLS = 4_000_000
+Interval = tuple[float, float]
+
+_DRAWN_CELLS = 20_000
 
 
 class Band(BaseModel):
@@ -50,47 +53,43 @@ class Exposure(BaseModel):
     population_layer_coverage: float | None = Field(
         None, description="Share of the region's area for which the population layer has a value"
     )
+    area_share_inapplicable: float | None = Field(
+        None, description="Outside the area of applicability"
+    )
+    population_share_inapplicable: float | None = None
+    mean_interval: Interval | None = None
+    area_share_above_interval: Interval | None = None
+    population_above_interval: Interval | None = None
+    population_share_above_interval: Interval | None = None
+    population_weighted_mean_interval: Interval | None = None
     bands: list[Band]
 
 
 @dataclass(frozen=True)
-class Piece:
-    """The part of one shape that lies in one tile of a map."""
+class Doubt:
+    """Possible errors of a map, correlated in space."""
 
-    shape: int
-    cell: Ints
-    """Flat indexes into the tile."""
-    km2: Floats
-    people: Floats
+    scale: Raster
+    lattice: Lattice
+    draws: Floats
+    """In scales: a row for each block, and a column for each draw."""
+    level: float
 
+    def values(self, tile: Window, pm25: Floats, scale: Floats, cell: Ints, chosen: Ints) -> Floats:
+        """For chosen ones of a tile's cells."""
+        cell = cell[chosen]
+        row, column = np.divmod(cell, tile.width)
+        draws = self.draws[self.lattice.position(row + tile.row, column + tile.column)]
+        return np.maximum(pm25[cell, None] + scale[cell, None] * draws, 0)
 
-def pieces(
-    grid: Grid, shapes: Sequence[shapely.Geometry], population: Population | None
-) -> Iterator[tuple[Window, list[Piece]]]:
-    """Each tile of the grid with the shapes' pieces in it. Shapes are in cell coordinates."""
-    factor = population.refinement(grid, _MOST_REFINED_CELLS) if population else 1
-    fine_shapes = [shapely.transform(shape, lambda points: points * factor) for shape in shapes]
-    tree = shapely.STRtree(shapes)
-    for tile in grid.whole.tiles(max(1, _TILE // factor)):
-        (top, bottom), (left, right) = tile.ranges
-        if not len(near := np.sort(tree.query(shapely.box(left, top, right, bottom)))):
-            continue
-        fine = grid.part(tile).refined(factor)
-        km2 = fine.areas_km2()
-        people = population.on(fine) if population else np.zeros_like(km2)
-        found = []
-        for number in near.tolist():
-            shape = shapely.affinity.translate(fine_shapes[number], -left * factor, -top * factor)
-            window = fine.window_around(shape)
-            index, share = covered(shape, window)
-            row, column = np.divmod(index, max(window.width, 1))
-            row, column = row + window.row, column + window.column
-            cell, part = np.unique(
-                row // factor * tile.width + column // factor, return_inverse=True
-            )
-            sums = (np.bincount(part, values[row, column] * share) for values in (km2, people))
-            found.append(Piece(number, cell, *sums))  # type: ignore[arg-type]
-        yield tile, found
+    def interval(self, estimate: float | None, drawn: Floats) -> Interval | None:
+        """It always holds the estimate, which a smooth map can put outside the draws' range."""
+        if estimate is None:
+            return None
+        low, high = np.quantile(
+            drawn, [(1 - self.level) / 2, (1 + self.level) / 2], method="weibull"
+        )
+        return min(float(low), estimate), max(float(high), estimate)
 
 
 class _Tally:
@@ -99,6 +98,9 @@ class _Tally:
     def __init__(self, bands: int) -> None:
         self.all = self.estimated = self.above = self.first = self.second = 0.0
         self.by_band = np.zeros(bands)
+        self.inapplicable = 0.0
+        self.drawn = np.zeros((2, 1))
+        """For each draw, the weight above the limit, and the weighted sum."""
 
     def add(self, weight: Floats, pm25: Floats, threshold: float, edges: Floats) -> None:
         known = np.isfinite(pm25)
@@ -110,6 +112,25 @@ class _Tally:
         self.second += float(weight @ pm25**2)
         self.by_band += np.bincount(np.searchsorted(edges, pm25), weight, len(self.by_band))
 
+    def add_draws(self, weight: Floats, draw: Callable[[Ints], Floats], threshold: float) -> None:
+        """`draw` gives cells' possible values. Of very many, a sample by weight will do."""
+        cells = np.flatnonzero(weight)
+        if len(cells) > _DRAWN_CELLS:
+            marks = (np.arange(_DRAWN_CELLS) + 0.5) / _DRAWN_CELLS * weight.sum()
+            cells, hits = np.unique(np.searchsorted(weight.cumsum(), marks), return_counts=True)
+            share = hits * weight.sum() / _DRAWN_CELLS
+        else:
+            share = weight[cells]
+        values = draw(cells)
+        self.drawn = self.drawn + np.array([share @ (values > threshold), share @ values])
+
+    def intervals(self, doubt: Doubt) -> tuple[Interval | None, Interval | None]:
+        """Of the share above the limit, and of the mean."""
+        above, mean = self.drawn / (self.estimated or 1)
+        return doubt.interval(self.share(self.above), above.round(6).clip(0, 1)), doubt.interval(
+            self.share(self.first), mean
+        )
+
     def share(self, amount: float) -> float | None:
         return float(amount / self.estimated) if self.estimated else None
 
@@ -120,6 +141,8 @@ def assess(
     threshold: float,
     edges: Sequence[float] = BAND_EDGES,
     population: Population | None = None,
+    applicable: Raster | None = None,
+    doubt: Doubt | None = None,
 ) -> list[Exposure]:
     """One result for each WGS 84 shape. None stands for the whole grid."""
     grid = estimates.grid
@@ -134,12 +157,20 @@ def assess(
     lowest, highest = np.full(len(shapes), np.nan), np.full(len(shapes), np.nan)
     for tile, found in pieces(grid, cells, population):
         values = estimates.read(tile).ravel()
+        outside = applicable.read(tile).ravel() == 0 if applicable else np.zeros(tile.size, bool)
+        scale = doubt.scale.read(tile).ravel() if doubt else values
         for piece in found:
             pm25, n = values[piece.cell], piece.shape
             areas[n].add(piece.km2, pm25, limit, stored_edges)
             people[n].add(piece.people, pm25, limit, stored_edges)
             lowest[n] = np.fmin.reduce(pm25, initial=lowest[n])
             highest[n] = np.fmax.reduce(pm25, initial=highest[n])
+            known = np.isfinite(pm25)
+            cell, weights = piece.cell[known], (piece.km2[known], piece.people[known])
+            for tally, weight in zip((areas[n], people[n]), weights, strict=True):
+                tally.inapplicable += weight[outside[cell]].sum()
+                if doubt:
+                    tally.add_draws(weight, partial(doubt.values, tile, values, scale, cell), limit)
 
     results = []
     for n, shape in enumerate(shapes):
@@ -149,8 +180,22 @@ def assess(
         result = _by_area(areas[n], beyond, edges, lowest[n], highest[n])
         if population:
             _add_people(result, people[n], population, shape, overhangs=beyond is not None)
+        if applicable:
+            result.area_share_inapplicable = areas[n].share(areas[n].inapplicable)
+            result.population_share_inapplicable = people[n].share(people[n].inapplicable)
+        if doubt:
+            _add_intervals(result, areas[n], people[n], doubt)
         results.append(result)
     return results
+
+
+def _add_intervals(result: Exposure, area: _Tally, people: _Tally, doubt: Doubt) -> None:
+    result.area_share_above_interval, result.mean_interval = area.intervals(doubt)
+    shares, result.population_weighted_mean_interval = people.intervals(doubt)
+    result.population_share_above_interval = shares
+    if shares and result.population and result.population_coverage:
+        counted = result.population * result.population_coverage
+        result.population_above_interval = shares[0] * counted, shares[1] * counted
 
 
 def _by_area(

@@ -2,20 +2,26 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.science.arrays import Floats
+from hazegrid.science import earth
+from hazegrid.science.arrays import Bools, Floats
+from hazegrid.science.grid import Grid, Window
+from hazegrid.science.models.base import ModelKind
 from hazegrid.science.rollup import REQUIRED_SHARE
-from hazegrid.science.samples import Places, groups
+from hazegrid.science.samples import Places, PlacesT, Scene, groups
 from hazegrid.science.sampling import Raster, sample
 from hazegrid.science.sources import Source
 
 Kind = Literal["continuous", "categorical"]
 Transform = Literal["none", "log1p", "log", "sqrt"]
 Aggregate = Literal["mean", "sum", "max"]
+
+_DISC_POINTS = 13
 
 OpenRaster = Callable[[str], Raster]
 
@@ -70,35 +76,86 @@ def covariate(
 class FeatureBuilder:
     variables: Sequence[Variable]
     sources: Mapping[int, Mapping[str, Source]]
-    """By period ordinal, then by variable."""
+    """By period ordinal, then by variable. A period that is not here has no covariates."""
     open_raster: OpenRaster
-
-    def __call__(self, places: Places) -> Places:
-        """The places with their covariates, transformed as model inputs."""
-        table = np.empty((len(places), len(self.variables)))
-        for column, variable in enumerate(self.variables):
-            for period, here in groups(places.period):
-                source = self.sources[period][variable.name]
-                table[here, column] = covariate(
-                    variable, source, self.open_raster, places.lon[here], places.lat[here]
-                )
-            with np.errstate(invalid="ignore", divide="ignore"):
-                table[:, column] = _TRANSFORMS[variable.transform](table[:, column])
-        table[np.isinf(table)] = np.nan
-        categorical = np.array([v.kind == "categorical" for v in self.variables], bool)
-        return replace(places, covariates=table, categorical=categorical)
+    kind: ModelKind
+    target_grid: Grid | None = None
 
     @property
-    def input_names(self) -> list[str]:
-        return [
-            v.name if v.transform == "none" else f"{v.transform}({v.name})" for v in self.variables
+    def grid(self) -> Grid | None:
+        """For a kind that answers by cell: a place then has its cell's covariates."""
+        return self.target_grid if self.kind.answers_by_cell else None
+
+    def __call__(self, places: PlacesT) -> PlacesT:
+        """The places with their covariates, transformed as model inputs."""
+        lon, lat, scene = places.lon, places.lat, None
+        if grid := self.grid:
+            lon, lat = grid.centre_of(*grid.cell_of(lon, lat))
+            scene = Scene(grid, partial(self._block, grid))
+        continuous = [variable for variable in self.variables if variable.kind == "continuous"]
+        columns = [
+            *continuous * len(self.kind.surroundings_km),
+            *list(self.variables) * len(self.kind.lags),
         ]
+        table = np.empty((len(places), len(columns)))
+        for period, here in groups(places.period):
+            at = lon[here], lat[here]
+            around = [self._around(continuous, period, *at, km) for km in self.kind.surroundings_km]
+            own = [self._table(self.variables, period - back, *at) for back in self.kind.lags]
+            table[here] = np.hstack(around + own)
+        return replace(
+            places,
+            covariates=table,
+            names=tuple(variable.name for variable in columns),
+            classes=frozenset(v.name for v in self.variables if v.kind == "categorical"),
+            scene=scene,
+        )
+
+    def _table(
+        self, variables: Sequence[Variable], period: int, lon: Floats, lat: Floats
+    ) -> Floats:
+        table = np.full((len(lon), len(variables)), np.nan)
+        for column, variable in enumerate(variables if period in self.sources else ()):
+            values = covariate(
+                variable, self.sources[period][variable.name], self.open_raster, lon, lat
+            )
+            with np.errstate(invalid="ignore", divide="ignore"):
+                table[:, column] = _TRANSFORMS[variable.transform](values)
+        return np.where(np.isinf(table), np.nan, table)
+
+    def _around(
+        self, variables: Sequence[Variable], period: int, lon: Floats, lat: Floats, km: float
+    ) -> Floats:
+        """Means over the points of a disc that have a value."""
+        disc = earth.disc(lon, lat, km, _DISC_POINTS)
+        table = self._table(variables, period, *(each.ravel() for each in disc))
+        table = table.reshape(*disc[0].shape, len(variables))
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.nansum(table, axis=1) / np.isfinite(table).sum(axis=1))
+
+    def _block(self, grid: Grid, period: int, window: Window) -> Floats:
+        lon, lat = grid.part(window).centres()
+        return self._table(self.variables, period, lon.ravel(), lat.ravel()).reshape(*lon.shape, -1)
+
+    def absent(self, places: Places) -> dict[str, Bools]:
+        """Where each input is absent, under the name of its transform if it has one."""
+        return {
+            v.name if v.transform == "none" else f"{v.transform}({v.name})": ~places.keeping(
+                [v.name]
+            ).complete
+            for v in self.variables
+        }
 
     def reasons(self, places: Places) -> list[str | None]:
-        """For each place, which covariates are absent."""
+        """For each place, why it lacks a covariate."""
         reasons: list[str | None] = [None] * len(places)
-        names = self.input_names
+        absent = self.absent(places)
+        off_grid = np.isnan(self.grid.locate(places.lon, places.lat)[0]) if self.grid else None
         for row in np.flatnonzero(~places.complete):
-            absent = [names[column] for column in np.flatnonzero(np.isnan(places.covariates[row]))]
-            reasons[row] = f"No value here for {', '.join(absent)}."
+            if off_grid is not None and off_grid[row]:
+                reasons[row] = "The point is outside the grid that the model works on."
+            else:
+                reasons[row] = (
+                    f"No value here for {', '.join(n for n in absent if absent[n][row])}."
+                )
         return reasons

@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 
 from hazegrid import limits
 from hazegrid.errors import Invalid
-from hazegrid.science.arrays import Bools, Ints
+from hazegrid.science.arrays import Bools, Floats, Ints
+from hazegrid.science.distance_matching import DistanceMatch, matched_folds
 from hazegrid.science.earth import chord_to_km, unit_vectors
 from hazegrid.science.samples import Readings
 
@@ -25,8 +26,9 @@ _SMALLEST_BLOCK_DEGREES = 2.0**-10
 class Scheme(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    scheme: Literal["sample", "station", "block", "buffer", "time", "attribute"]
+    scheme: Literal["sample", "station", "block", "buffer", "time", "attribute", "map"]
     attribute: str | None = Field(None, description="The station attribute, for `attribute`")
+    grid: str | None = Field(None, description="The grid whose distances `map` reproduces")
     folds: int | None = Field(
         None,
         ge=2,
@@ -48,6 +50,10 @@ class Scheme(BaseModel):
     def _fields_fit_the_scheme(self) -> Self:
         if (self.scheme == "attribute") != (self.attribute is not None):
             raise ValueError("`attribute` goes with the attribute scheme, which needs it")
+        if (self.scheme == "map") != (self.grid is not None):
+            raise ValueError("`grid` goes with the map scheme, which needs it")
+        if self.scheme == "map" and self.holdout:
+            raise ValueError("the map scheme takes `folds`, and no `holdout`")
         if self.block_degrees and self.scheme not in ("block", "buffer"):
             raise ValueError("`block_degrees` goes with the block and buffer schemes")
         if self.buffer_km and self.scheme != "buffer":
@@ -69,6 +75,7 @@ class Split:
     labels: Sequence[str]
     fold: Ints
     """For each reading, the index of the fold that holds it out."""
+    match: DistanceMatch | None = None
 
     def rows(self, readings: Readings, fold: int) -> tuple[Bools, Bools]:
         """The training rows and the held-out rows."""
@@ -86,21 +93,29 @@ def split(
     names: Mapping[int, str],
     seed: int,
     min_stations: int,
+    cells: Floats | None = None,
 ) -> Split:
-    """`names` gives period labels by ordinal for `time`, and values by station for `attribute`."""
+    """`names` has period labels by ordinal for `time`, and values by station for `attribute`.
+
+    `cells` has, for `map`, a sample of the grid's cells on the unit sphere.
+    """
     if scheme.scheme == "buffer":
         scheme = scheme.model_copy(update={"buffer_km": scheme.buffer_km or BUFFER_KM})
     if scheme.scheme in ("block", "buffer") and not scheme.block_degrees:
         degrees = BLOCK_DEGREES
         while degrees >= _SMALLEST_BLOCK_DEGREES:
             sized = scheme.model_copy(update={"block_degrees": degrees})
-            if _blocks(readings, degrees).max() >= 2:
+            if blocks(readings, degrees).max() >= 2:
                 found = _deal(sized, readings, names, seed)
                 if _fewest_training_stations(found, readings) >= min_stations:
                     return found
             degrees /= 2
         scheme = scheme.model_copy(update={"block_degrees": BLOCK_DEGREES})
-    found = _deal(scheme, readings, names, seed)
+    found = (
+        _deal(scheme, readings, names, seed)
+        if cells is None
+        else _match(scheme, readings, cells, seed)
+    )
     if (fewest := _fewest_training_stations(found, readings)) < min_stations:
         raise Invalid(
             f"A fold of the {scheme.scheme} scheme leaves too few stations to train on: {fewest}, "
@@ -109,12 +124,24 @@ def split(
     return found
 
 
+def _match(scheme: Scheme, readings: Readings, cells: Floats, seed: int) -> Split:
+    _, first, station = np.unique(readings.station, return_index=True, return_inverse=True)
+    folds = min(scheme.folds or DEFAULT_FOLDS, len(first))
+    fold, match = matched_folds(readings[first].points, cells, folds, seed)
+    return Split(
+        scheme.model_copy(update={"folds": folds}),
+        list(map(str, range(folds))),
+        fold[station],
+        match,
+    )
+
+
 def _fewest_training_stations(found: Split, readings: Readings) -> int:
     folds = range(len(found.labels))
     return min(len(np.unique(readings.station[found.rows(readings, f)[0]])) for f in folds)
 
 
-def _blocks(readings: Readings, degrees: float) -> Ints:
+def blocks(readings: Readings, degrees: float) -> Ints:
     column, row = np.floor(readings.lon / degrees), np.floor(readings.lat / degrees)
     return np.unique(row * 1e6 + column, return_inverse=True)[1]
 
@@ -124,7 +151,7 @@ def _units(scheme: Scheme, readings: Readings, names: Mapping[int, str]) -> tupl
     if scheme.scheme == "sample":
         return np.arange(len(readings)), []
     if scheme.block_degrees:
-        return _blocks(readings, scheme.block_degrees), []
+        return blocks(readings, scheme.block_degrees), []
     if scheme.scheme == "time":
         periods, unit = np.unique(readings.period, return_inverse=True)
         return unit, [names[period] for period in periods.tolist()]

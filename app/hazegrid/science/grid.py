@@ -10,6 +10,7 @@ import shapely
 from affine import Affine
 from exactextract import exact_extract
 from exactextract.raster import NumPyRasterSource
+from numpy.typing import ArrayLike
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
@@ -116,8 +117,16 @@ class Grid:
 
     def centres(self) -> tuple[Floats, Floats]:
         """Longitude and latitude of each cell's centre; NaN off the globe."""
-        lon, lat = self._lon_lat(np.arange(0.5, self.width), np.arange(0.5, self.height)[:, None])
+        return self.centre_of(np.arange(self.height)[:, None], np.arange(self.width))
+
+    def centre_of(self, row: ArrayLike, column: ArrayLike) -> tuple[Floats, Floats]:
+        lon, lat = self._lon_lat(np.add(column, 0.5), np.add(row, 0.5))
         return np.where(lon > 180, lon - 360, lon).round(10), lat.round(10)
+
+    def cell_of(self, lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
+        """The whole (row, column) of each place's cell; NaN outside the grid."""
+        row, column = np.floor(self.locate(lon, lat))
+        return np.minimum(row, self.height - 1), np.minimum(column, self.width - 1)
 
     def areas_km2(self) -> Floats:
         columns, rows = np.arange(self.width + 1.0), np.arange(self.height + 1.0)[:, None]
@@ -208,6 +217,17 @@ def polygonal(shape: shapely.Geometry) -> shapely.Geometry:
         shape = shapely.make_valid(shape, method="structure", keep_collapsed=False)
     parts = shapely.get_parts(shapely.get_parts(shape))
     return shapely.MultiPolygon([part for part in parts if part.geom_type == "Polygon"])
+
+
+def masked_cells(
+    grid: Grid, cells: shapely.Geometry | None, window: Window
+) -> tuple[Ints, Floats, Floats]:
+    """The window's cells on the globe that a shape from `to_cells` overlaps, and their centres."""
+    index = np.arange(window.size) if cells is None else covered(cells, window)[0]
+    row, column = np.divmod(index, window.width)
+    lon, lat = grid.centre_of(row + window.row, column + window.column)
+    on_globe = np.isfinite(lon)
+    return index[on_globe], lon[on_globe], lat[on_globe]
 
 
 def covered(cells: shapely.Geometry, window: Window) -> tuple[Ints, Floats]:

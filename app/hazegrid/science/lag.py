@@ -51,16 +51,25 @@ def slv(places: Places, readings: Readings, k: int = DEFAULT_K) -> Floats:
     return neighbours(places, readings, k).mean(readings.pm25)
 
 
+def earlier(places: Places, periods: int) -> Places:
+    return replace(places, period=places.period - periods) if periods else places
+
+
 def nearest_km(places: Places, readings: Readings) -> Floats:
     """The distance to the nearest other station among the readings, whatever their period."""
-    _, first = np.unique(
-        np.column_stack([readings.station, readings.lon, readings.lat]), axis=0, return_index=True
-    )
-    sites = replace(readings[first], period=np.zeros_like(first))
+    sites = readings.remember(None, "sites", lambda: sites_of(readings))
     anywhen = replace(places, period=np.zeros_like(places.period))
     # A station that has moved has several sites.
     own_sites = int(np.unique(sites.station, return_counts=True)[1].max())
     return _nearest_others(anywhen, sites, 1, own_sites)[1][:, 0]
+
+
+def sites_of(readings: Readings) -> Readings:
+    """One row for each place at which a station has stood, all in period 0."""
+    # Sorting complex numbers is far quicker than sorting rows.
+    place = np.unique(readings.lon + 1j * readings.lat, return_inverse=True)[1]
+    _, first = np.unique(readings.station * (place.max() + 1) + place, return_index=True)
+    return replace(readings[first], period=np.zeros_like(first))
 
 
 def _nearest_others(

@@ -5,11 +5,15 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from hazegrid.science.autocorrelation import MoransI
+from hazegrid.science.calibration import DistanceScores, Importance
 from hazegrid.science.features import Variable
 from hazegrid.science.folds import Scheme
 from hazegrid.science.metrics import NetworkStatistics, Scores
+from hazegrid.science.screening import Verdict
 from hazegrid.science.sources import Source
 from hazegrid.science.validation import SchemeScores
+from hazegrid.store.grids import NamedGrid
 
 FORMAT = 1
 
@@ -25,11 +29,23 @@ class Recipe(BaseModel):
     params: dict[str, Any]
     validation: list[Scheme]
     seed: int
+    screen: bool
+    calibrate: bool
+
+
+class Target(BaseModel):
+    """The layer that a version learned from, in place of stations."""
+
+    variable: Variable
+    grid: NamedGrid
+    layers: dict[str, Source] = Field(description="By period")
 
 
 class Headline(Scores):
     scheme: str
     attribute: str | None
+    accuracy: float | None
+    coverage: float | None
     idw: Scores
     loses_to_idw: bool
 
@@ -49,13 +65,20 @@ class Manifest(Summary):
     format: int
     params: dict[str, Any]
     seed: int
+    screen: bool
+    calibrate: bool
     schemes: list[Scheme] = Field(description="The validation that was asked for")
     december_before: bool = Field(description="Whether a winter starts in the December before")
     stations: int
     rows: int = Field(description="Readings with every covariate, which the model was fitted to")
-    rows_without_covariates: int
     fitting: Scores = Field(description="The final model on its own training rows")
+    fitted: dict[str, Any] = Field(description="What the kind found, such as coefficients")
+    screening: list[Verdict] | None
     validation: list[SchemeScores]
+    by_distance: list[DistanceScores] = Field([], description="From the calibrating folds")
+    morans_i: MoransI | None = Field(None, description="Of the headline's residuals")
+    importance: list[Importance] = Field([], description="On the headline's folds")
+    target: Target | None
     network: list[NetworkStatistics]
     variables: list[Variable]
     layers: dict[str, dict[str, Source]] = Field(description="By period, then by variable")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
-from hazegrid.errors import NotFound
+from hazegrid.errors import Invalid, NotFound, listing
 from hazegrid.science.grid import Bounds
 from hazegrid.store.database import Connection, Page
 from hazegrid.store.tables import maps
@@ -34,6 +34,9 @@ class MapDescription(BaseModel):
     width: int
     height: int
     bands: list[str]
+    level: float = Field(description="Of the intervals")
+    threshold: float | None = Field(description="Of the band `probability_above`")
+    regional_intervals: bool
     cells: int = Field(description="Cells with an estimate")
     cells_in_mask: int
     clipped_share: float = Field(description="Share of the estimates that were raised to zero")
@@ -44,6 +47,12 @@ class MapDescription(BaseModel):
     provisional: bool = Field(description="The period had not ended when the map was computed")
     inputs: MapInputs
 
+    def band(self, name: str) -> int:
+        """Its number in the GeoTIFF."""
+        if name not in self.bands:
+            raise Invalid(f"The map has no band {name!r}. It has: {listing(self.bands, 40)}.")
+        return self.bands.index(name) + 1
+
 
 @dataclass(frozen=True)
 class StoredMap:
@@ -53,6 +62,10 @@ class StoredMap:
     @property
     def raster_key(self) -> str:
         return f"{self.folder}/map.tif"
+
+    @property
+    def draws_key(self) -> str:
+        return f"{self.folder}/draws.safetensors"
 
     @property
     def mask_key(self) -> str:

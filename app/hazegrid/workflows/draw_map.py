@@ -11,26 +11,44 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 from pyproj import CRS
 
+from hazegrid.science import classes
+from hazegrid.science.arrays import Floats
 from hazegrid.science.grid import is_geographic
 from hazegrid.store import grids, rasters, regions
-from hazegrid.store.maps import StoredMap
+from hazegrid.store.maps import MapDescription, StoredMap
 from hazegrid.store.storage import Storage
 from hazegrid.workflows import stored_maps
+from hazegrid.workflows.make_map import unit_of
 
 _MOST_PIXELS = 1600
 _drawing = threading.Lock()  # Matplotlib is not thread-safe
 
 
-def as_png(storage: Storage, stored: StoredMap) -> bytes:
+def _colours(made: MapDescription, band: str, values: Floats) -> tuple[str, str, float, float]:
+    """A band's label, colour scale and range."""
+    known = values[np.isfinite(values)]
+    top = float(np.percentile(np.abs(known), 99.8)) if len(known) else made.max
+    if band == "probability_above":
+        return f"Probability above {made.threshold:g} µg/m³", "RdYlBu_r", 0, 1
+    if band == "applicable":
+        return "Inside the area of applicability (1) or outside (0)", "cividis", 0, 1
+    if band == "class":
+        return "Class", "YlOrRd", 1, classes.COUNT
+    if len(known) and known.min() < 0:
+        return band, "RdBu_r", -top, top
+    name = "PM2.5" if band == "pm25" else band
+    return f"{name} (µg/m³)" if unit_of(band) else name, "YlOrRd", 0, top or 1
+
+
+def as_png(storage: Storage, stored: StoredMap, band: str) -> bytes:
     made, grid = stored.description, stored_maps.band(storage, stored).grid
     with storage.database.reading() as connection:
         mask = grids.get(connection, made.grid).mask
         members = regions.members(connection, mask) if mask else []
     rings = shapely.get_rings(shapely.get_parts([grid.to_cells(r.shape) for r in members] or None))
     borders = [np.column_stack(grid.xy(*shapely.get_coordinates(ring).T)) for ring in rings]
-    pm25 = rasters.overview(storage.files.path(stored.raster_key), _MOST_PIXELS)
-    known = pm25[np.isfinite(pm25)]
-    top = max(float(np.percentile(known, 99.8)) if len(known) else made.max, 1)
+    values = rasters.overview(storage.files.path(stored.raster_key), _MOST_PIXELS, made.band(band))
+    label, colours, bottom, top = _colours(made, band, values)
     west, south, east, north = grid.bounds
     geographic = is_geographic(made.crs)
     stretch = 1 / max(math.cos(math.radians((south + north) / 2)), 0.2) if geographic else 1
@@ -40,16 +58,16 @@ def as_png(storage: Storage, stored: StoredMap) -> bytes:
         figure = Figure(figsize=(9, 7.4 * shape + 0.9), dpi=130, layout="compressed")
         axes = figure.add_subplot(facecolor="#e9edf0")
         image = axes.imshow(
-            pm25,
+            values,
             extent=(west, east, south, north),
-            cmap="YlOrRd",
-            vmin=0,
+            cmap=colours,
+            vmin=bottom,
             vmax=top,
             aspect=stretch,
             interpolation="nearest",
         )
         axes.add_collection(LineCollection(borders, colors="#333", linewidths=0.4), autolim=False)
-        figure.colorbar(image, label="PM2.5 (µg/m³)", extend="max" if made.max > top else "neither")
+        figure.colorbar(image, label=label, extend="max" if (values > top).any() else "neither")
         note = " (provisional)" if made.provisional else ""
         axes.set_title(f"Estimated PM2.5, {made.period}{note}", loc="left", weight="bold")
         axes.set_title(f"{made.model}@{made.version}", loc="right", size="medium", color="#555")

@@ -12,7 +12,7 @@ from hazegrid.science.grid import Window, is_geographic
 from hazegrid.store.maps import StoredMap
 from hazegrid.store.storage import Storage
 from hazegrid.workflows import stored_maps
-from hazegrid.workflows.make_map import UNIT
+from hazegrid.workflows.make_map import unit_of
 
 _STRIP_CELLS = 2**20
 _STANDARD_NAME = "mass_concentration_of_pm2p5_ambient_aerosol_particles_in_air"
@@ -60,7 +60,11 @@ def write_netcdf(storage: Storage, stored: StoredMap, path: Path) -> None:
         add(x, "d", (x,), (t.c + t.a * (np.arange(grid.width) + 0.5)).round(10), axes["X"])
         add("crs", "i", (), 0, crs.to_cf())
         for name in made.bands:
-            about = {"units": UNIT, "grid_mapping": "crs", "_FillValue": np.float32(np.nan)}
+            about = {
+                "units": unit_of(name),
+                "grid_mapping": "crs",
+                "_FillValue": np.float32(np.nan),
+            }
             about |= {"standard_name": _STANDARD_NAME} if name == "pm25" else {}
             add(name, "f", (y, x), np.nan, about)
             band = stored_maps.band(storage, stored, name)

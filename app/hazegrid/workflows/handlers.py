@@ -4,11 +4,14 @@ from typing import Any
 
 from hazegrid.jobs.handler import Handler
 from hazegrid.workflows import (
+    compare,
     import_layer,
     import_readings,
     import_regions,
     import_stations,
     make_map,
+    screen,
+    suggest_sites,
     train,
 )
 
@@ -19,11 +22,18 @@ HANDLERS: list[Handler[Any]] = [
     import_regions.HANDLER,
     train.HANDLER,
     make_map.HANDLER,
+    screen.HANDLER,
+    compare.COMPARISON,
+    compare.SWEEP,
+    compare.INFLUENCE,
+    suggest_sites.HANDLER,
 ]
 
 PRELOAD = [
     __name__,
     "hazegrid.science.models.backpropagation",
+    "hazegrid.science.models.convolution",
+    "hazegrid.science.models.recurrence",
     "hazegrid.science.models.traversal",
     "sklearn.ensemble",
 ]

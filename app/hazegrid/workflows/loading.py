@@ -7,6 +7,8 @@ from functools import cached_property
 from cachetools import LRUCache
 
 from hazegrid.science import models
+from hazegrid.science.applicability import Domain
+from hazegrid.science.intervals import ErrorModel
 from hazegrid.science.models.base import ModelKind, State
 from hazegrid.science.periods import Period, expand
 from hazegrid.store import version_files, versions
@@ -28,7 +30,18 @@ class Version:
 
     @cached_property
     def periods(self) -> list[Period]:
-        return expand(self.manifest.periods, self.manifest.december_before)
+        """Those that it was trained to answer."""
+        given = expand(self.manifest.periods, self.manifest.december_before)
+        answerable = set(self.kind.answerable({period.ordinal for period in given}))
+        return [period for period in given if period.ordinal in answerable]
+
+    @cached_property
+    def errors(self) -> ErrorModel | None:
+        return ErrorModel(**self.state["errors"]) if "errors" in self.state else None
+
+    @cached_property
+    def domain(self) -> Domain | None:
+        return Domain(self.state["domain"]) if "domain" in self.state else None
 
 
 _cache: LRUCache[object, Version] = LRUCache(

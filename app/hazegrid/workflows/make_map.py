@@ -12,30 +12,27 @@ from typing import Any
 
 import numpy as np
 import shapely
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from hazegrid.errors import Invalid
 from hazegrid.jobs.handler import Handler, Progress, Run
-from hazegrid.science.grid import Grid, Window, covered
+from hazegrid.science.grid import Grid, Window, masked_cells
 from hazegrid.science.models.base import Bands
 from hazegrid.store import grids, maps, rasters, regions
 from hazegrid.store.database import Connection
 from hazegrid.store.maps import MapDescription, MapInputs, StoredMap
 from hazegrid.store.storage import Storage
 from hazegrid.workflows import parallel
-from hazegrid.workflows.estimator import Estimator, bind
-from hazegrid.workflows.fields import Name, Request, digest
-
-UNIT = "ug m-3"
+from hazegrid.workflows.binding import bind
+from hazegrid.workflows.estimator import Estimator
+from hazegrid.workflows.fields import Name, digest
+from hazegrid.workflows.map_errors import MapErrors
+from hazegrid.workflows.questions import Question
 
 _CHUNK = 256
 
 
-class MapRequest(Request):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-    model: str = Field(description="`name`, `name@3` or `name@alias`", examples=["china-sbpnn"])
-    period: str = Field(description="A period, or `latest`", examples=["2015"])
+class MapRequest(Question):
     grid: Name = Field(examples=["china"])
 
 
@@ -49,21 +46,35 @@ def pinned(storage: Storage, request: MapRequest) -> MapRequest:
     with storage.database.reading() as connection:
         estimator = bind(storage, connection, request.model, request.period)
         grids.get(connection, request.grid)
-    reference = estimator.version.manifest.reference
-    return MapRequest(model=reference, period=str(estimator.period), grid=request.grid)
+    return MapRequest(
+        model=estimator.version.manifest.reference,
+        period=str(estimator.period),
+        grid=request.grid,
+        level=request.level,
+        threshold=request.limit_for(estimator.period),
+    )
 
 
 def current_inputs(
     connection: Connection, estimator: Estimator, grid: grids.NamedGrid
 ) -> MapInputs:
+    layers: dict[str, dict[str, str]] = {}
+    for sources in estimator.sources.values():
+        for name, source in sources.items():
+            layers.setdefault(name, {}).update({part.layer: part.raster for part in source.parts})
+    # In another period the readings also set the width of any kind's intervals.
+    counted = estimator.version.kind.uses_readings or not estimator.period_trained
     return MapInputs(
-        layers={
-            name: {part.layer: part.raster for part in source.parts}
-            for name, source in estimator.sources.items()
-        },
-        readings=estimator.network.digest if estimator.version.kind.uses_readings else None,
+        layers=layers,
+        readings=estimator.network.digest if counted else None,
         mask=regions.get(connection, grid.mask).digest if grid.mask else None,
     )
+
+
+def unit_of(band: str) -> str:
+    if band.startswith("coefficient_"):
+        return ""  # µg/m³ per unit of the transformed covariate
+    return "1" if band in ("applicable", "probability_above", "class") else "ug m-3"
 
 
 def make_map(run: Run, request: MapRequest) -> MapMade:
@@ -78,7 +89,8 @@ def make_map(run: Run, request: MapRequest) -> MapMade:
         mask = regions.union(connection, grid.mask) if grid.mask else None
 
     manifest, path = estimator.version.manifest, run.scratch / "map.tif"
-    figures = _compute(estimator, grid.cells, mask, path, run.progress)
+    chunks = _chunks(estimator, request, grid.cells, mask, run.progress)
+    figures = _compute(chunks, grid.cells, path, request)
     description = MapDescription(
         **figures,
         **grid.model_dump(exclude={"name", "mask", "bounds"}),
@@ -93,11 +105,20 @@ def make_map(run: Run, request: MapRequest) -> MapMade:
         stations_used=estimator.stations_used,
         provisional=estimator.provisional,
         inputs=inputs,
+        level=request.level,
+        threshold=request.threshold,
+        regional_intervals=False,
     )
+    run.progress(0.92, "Drawing the errors for regional intervals")
+    errors = MapErrors.of(estimator, description, path)
+    draws = errors and errors.packed_draws(manifest.seed)
+    description.regional_intervals = bool(draws)
     stored = StoredMap(description, folder=f"maps/{uuid.uuid4().hex}")
     if not maps.add(run.connection, stored):
         return MapMade(id=map_id, reused=True)
     run.storage.files.write_file(stored.raster_key, path)
+    if draws:
+        run.storage.files.write(stored.draws_key, io.BytesIO(draws))
     if mask is not None:
         run.storage.files.write(stored.mask_key, io.BytesIO(mask.wkb))
     return MapMade(id=map_id, reused=False)
@@ -112,40 +133,45 @@ class Chunk:
 
 
 def compute_chunk(
-    estimator: Estimator, grid: Grid, mask: shapely.Geometry | None, window: Window
+    estimator: Estimator,
+    request: MapRequest,
+    grid: Grid,
+    mask: shapely.Geometry | None,
+    window: Window,
 ) -> Chunk:
     """A pure function, for any executor to map. The mask is in cell coordinates."""
-    lon, lat = (values.ravel() for values in grid.part(window).centres())
-    cells = np.arange(window.size) if mask is None else covered(mask, window)[0]
-    cells = cells[np.isfinite(lon[cells])]
-    estimates, clipped = estimator.estimate(estimator.places(lon[cells], lat[cells]))
-    bands = {name: np.full((window.height, window.width), np.nan) for name in estimates}
-    for name, values in estimates.items():
+    cells, lon, lat = masked_cells(grid, mask, window)
+    found = estimator.estimate(estimator.places(lon, lat), request.level, request.threshold)
+    bands = {name: np.full((window.height, window.width), np.nan) for name in found.bands}
+    for name, values in found.bands.items():
         bands[name].flat[cells] = values
-    return Chunk(window, bands, len(cells), clipped)
+    return Chunk(window, bands, len(cells), found.clipped)
 
 
 def _chunks(
-    estimator: Estimator, grid: Grid, mask: shapely.Geometry | None, progress: Progress
+    estimator: Estimator,
+    request: MapRequest,
+    grid: Grid,
+    mask: shapely.Geometry | None,
+    progress: Progress,
 ) -> Iterator[Chunk]:
-
     cells = None if mask is None else grid.to_cells(mask)
     windows = list(grid.whole.tiles(_CHUNK))
-    tasks = (partial(compute_chunk, estimator, grid, cells, window) for window in windows)
+    tasks = (partial(compute_chunk, estimator, request, grid, cells, window) for window in windows)
     with parallel.local_executor() as executor:
         for done, chunk in enumerate(parallel.in_order(executor, tasks), start=1):
-            progress(0.95 * done / len(windows), "Estimating cells")
+            progress(0.9 * done / len(windows), "Estimating cells")
             yield chunk
 
 
 def _compute(
-    estimator: Estimator, grid: Grid, mask: shapely.Geometry | None, path: Path, progress: Progress
+    chunks: Iterator[Chunk], grid: Grid, path: Path, request: MapRequest
 ) -> dict[str, Any]:
     """Write the map's file, and give the figures for its description."""
     names: list[str] = []
     cells, in_mask, clipped, lowest, highest = 0, 0, 0, np.inf, -np.inf
     with ExitStack() as stack:
-        for chunk in _chunks(estimator, grid, mask, progress):
+        for chunk in chunks:
             in_mask += chunk.in_mask
             pm25 = chunk.bands["pm25"]
             if not len(known := pm25[np.isfinite(pm25)]):
@@ -153,8 +179,8 @@ def _compute(
             if not names:
                 names = list(chunk.bands)
                 draft = stack.enter_context(rasters.writing(path, grid, len(names)))
-                reference, period = estimator.version.manifest.reference, str(estimator.period)
-                draft.describe(names, [UNIT] * len(names), model=reference, period=period)
+                tags = {name: str(value) for name, value in request if value is not None}
+                draft.describe(names, list(map(unit_of, names)), **tags)
             for number, name in enumerate(names, start=1):
                 draft.write(chunk.window, chunk.bands[name], number)
             cells, clipped = cells + len(known), clipped + chunk.clipped

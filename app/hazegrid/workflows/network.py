@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 from cachetools import LRUCache
 
@@ -51,8 +52,8 @@ class Network:
     def current(cls, connection: Connection, periods: Sequence[Period]) -> "Network":
         return cls(rolled_up(connection, periods).drop_nulls("pm25").select(COLUMNS))
 
-    def of(self, period: Period) -> "Network":
-        return Network(self.rows.filter(ordinal=period.ordinal))
+    def of(self, periods: Sequence[Period]) -> "Network":
+        return Network(self.rows.filter(pl.col("ordinal").is_in([p.ordinal for p in periods])))
 
     @cached_property
     def station_ids(self) -> list[str]:
@@ -63,7 +64,8 @@ class Network:
     def readings(self) -> Readings:
         station = self.rows["station_id"].rank("dense").cast(pl.Int64) - 1
         lon, lat, ordinal, pm25 = self.rows.select("lon", "lat", "ordinal", "pm25")
-        return Readings(*(column.to_numpy() for column in (lon, lat, ordinal, station, pm25)))
+        places = lon.to_numpy(), lat.to_numpy(), ordinal.to_numpy(), station.to_numpy()
+        return Readings(*places, covariates=np.empty((len(pm25), 0)), pm25=pm25.to_numpy())
 
     @cached_property
     def digest(self) -> str:

@@ -1,14 +1,16 @@
 """Estimates at points."""
 
+import math
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from hazegrid.science import lag
+from hazegrid.science.arrays import Floats
 from hazegrid.store.storage import Storage
-from hazegrid.workflows.estimator import bind
+from hazegrid.workflows.binding import bind
+from hazegrid.workflows.questions import Question
 
 Number = TypeVar("Number")
 Flag = TypeVar("Flag")
@@ -17,11 +19,15 @@ Text = TypeVar("Text")
 
 class _Estimates(BaseModel, Generic[Number, Flag, Text]):
     pm25: Number = Field(description="µg/m³; null, with a reason, where there is no estimate")
-    lower: Number = Field(description="Null: versions carry no interval yet")
+    lower: Number = Field(description="Of the interval for a reading here, at `level`")
     upper: Number
-    applicable: Flag
+    applicable: Flag = Field(description="False where the inputs are unlike any trained on")
     nearest_station_km: Number
     reason: Text
+    probability_above: Number = Field(description="That a reading here exceeds `threshold`")
+    bands: dict[str, Number] = Field(description="What else the kind gives, such as coefficients")
+    level: float
+    threshold: float | None
     model: str
     version: int
     period: str
@@ -35,31 +41,47 @@ class PointEstimate(_Estimates[float | None, bool | None, str | None]):
 
 
 class PointEstimates(_Estimates[list[float | None], list[bool | None], list[str | None]]):
-    """The first six fields are in the order of the points."""
+    """The arrays are in the order of the points."""
 
     def only(self) -> PointEstimate:
-        return PointEstimate(**{k: v[0] if isinstance(v, list) else v for k, v in self})
+        fields = {name: value[0] if isinstance(value, list) else value for name, value in self}
+        return PointEstimate(
+            **fields | {"bands": {name: each[0] for name, each in self.bands.items()}}
+        )
 
 
 def predict_points(
-    storage: Storage, model: str, period: str, points: Sequence[tuple[float, float]]
+    storage: Storage, question: Question, points: Sequence[tuple[float, float]]
 ) -> PointEstimates:
     with storage.database.reading() as connection:
-        estimator = bind(storage, connection, model, period)
+        estimator = bind(storage, connection, question.model, question.period)
+    manifest, threshold = estimator.version.manifest, question.limit_for(estimator.period)
     places = estimator.places(*np.array(points).T)
-    bands, _ = estimator.estimate(places)
-    nothing = [None] * len(places)
+    found = estimator.estimate(places, question.level, threshold)
+    nothing = np.full(len(places), np.nan)
+    bands = {name: _listed(values) for name, values in found.bands.items() if name != "error_scale"}
+    named = {
+        name: bands.pop(name, _listed(nothing))
+        for name in ("pm25", "lower", "upper", "applicable", "probability_above")
+    }
     return PointEstimates(
-        pm25=[None if np.isnan(value) else value for value in bands["pm25"].tolist()],
-        lower=list(nothing),
-        upper=list(nothing),
-        applicable=list(nothing),
-        nearest_station_km=lag.nearest_km(places, estimator.network.readings).tolist(),
-        reason=estimator.features.reasons(places),
-        model=estimator.version.manifest.model,
-        version=estimator.version.manifest.version,
+        **named,
+        nearest_station_km=_listed(nothing if manifest.target else found.nearest_km),
+        reason=[
+            reason or ("No station has a value and every covariate." if pm25 is None else None)
+            for reason, pm25 in zip(estimator.features.reasons(places), named["pm25"], strict=True)
+        ],
+        bands=bands,
+        level=question.level,
+        threshold=threshold,
+        model=manifest.model,
+        version=manifest.version,
         period=str(estimator.period),
         period_trained=estimator.period_trained,
         stations_used=estimator.stations_used,
         provisional=estimator.provisional,
     )
+
+
+def _listed(values: Floats) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in values.tolist()]

@@ -4,49 +4,75 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from hazegrid.errors import Invalid, listing
+from hazegrid.errors import Invalid, NotFound, listing
 from hazegrid.science import models
-from hazegrid.science.folds import DEFAULT_SCHEMES, Scheme
+from hazegrid.science.folds import Scheme
 from hazegrid.science.periods import expand
-from hazegrid.store import versions
+from hazegrid.store import grids, versions
 from hazegrid.store.manifest import Recipe
 from hazegrid.store.storage import Storage
-from hazegrid.workflows import covariates
+from hazegrid.workflows import covariates, layer_targets
 from hazegrid.workflows.fields import Name, Request
 
 _MOST_COVARIATES = 200
 _MOST_SCHEMES = 12
+_DEFAULTS = {
+    "kind": "auto",
+    "covariates": [],
+    "params": {},
+    "seed": 0,
+    "screen": False,
+    "calibrate": True,
+}
 
 
-class Retraining(Request):
+class RecipeFields(Request):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    kind: str | None = Field(None, description="One of GET /v1/model-kinds", examples=["sbpnn"])
+    kind: str | None = Field(
+        None, description="One of GET /v1/model-kinds; else `auto`", examples=["auto"]
+    )
     periods: list[str] | None = Field(None, min_length=1, examples=[["2015"]])
     covariates: list[Name] | None = Field(
         None, max_length=_MOST_COVARIATES, examples=[["aod", "elevation"]]
     )
-    params: dict[str, Any] | None = Field(None, examples=[{"hidden": 7}])
+    params: dict[str, Any] | None = Field(None, examples=[{}])
     validation: list[Scheme] | None = Field(
         None,
         max_length=_MOST_SCHEMES,
         description="By default `station` and `block`",
         examples=[[{"scheme": "station"}, {"scheme": "block"}]],
     )
+    grid: Name | None = Field(
+        None, description="Also validate by `map`, for this grid", examples=[None]
+    )
+    screen: bool | None = Field(
+        None, description="Screen the covariates, inside each fold", examples=[False]
+    )
     seed: int | None = Field(None, ge=0, lt=2**32, description="By default 0", examples=[0])
+
+
+class NewRecipe(RecipeFields):
+    periods: list[str] = Field(min_length=1, examples=[["2015"]])
+
+
+class Retraining(RecipeFields):
+    calibrate: bool | None = Field(
+        None,
+        description="False saves the folds that intervals need, and gives none",
+        examples=[True],
+    )
     reuse: bool = Field(
         False, description="Answer with a version that has this request and these inputs, if any"
     )
 
 
-class TrainingRequest(Retraining):
-    kind: str = Field(description="One of GET /v1/model-kinds", examples=["sbpnn"])
-    periods: list[str] = Field(min_length=1, examples=[["2015"]])
+class TrainingRequest(NewRecipe, Retraining):
+    pass
 
 
-def first_recipe(storage: Storage, request: TrainingRequest) -> Recipe:
-    defaults = {"covariates": [], "params": {}, "validation": list(DEFAULT_SCHEMES), "seed": 0}
-    return _completed(storage, defaults | _stated(request))
+def first_recipe(storage: Storage, request: NewRecipe, **changes: Any) -> Recipe:
+    return _completed(storage, _DEFAULTS | _stated(request) | changes, request.grid)
 
 
 def next_recipe(storage: Storage, name: str, request: Retraining) -> Recipe:
@@ -55,25 +81,45 @@ def next_recipe(storage: Storage, name: str, request: Retraining) -> Recipe:
         old = versions.manifest(connection, *versions.resolve(connection, name)).recipe
     kept = old.params if request.kind in (None, old.kind) else {}
     params = kept | (request.params or {})
-    return _completed(storage, dict(old) | _stated(request) | {"params": params})
+    return _completed(storage, dict(old) | _stated(request) | {"params": params}, request.grid)
 
 
-def _stated(request: Retraining) -> dict[str, Any]:
-    return {name: value for name, value in request if value is not None and name != "reuse"}
+def _stated(request: RecipeFields) -> dict[str, Any]:
+    return {
+        name: value for name, value in request if value is not None and name in Recipe.model_fields
+    }
 
 
-def _completed(storage: Storage, fields: dict[str, Any]) -> Recipe:
+def _completed(storage: Storage, fields: dict[str, Any], grid: str | None) -> Recipe:
     """Refuse at once whatever can be refused without looking at the readings."""
-    recipe = Recipe(**fields)
-    kind = models.configure(recipe.kind, recipe.params)
-    periods = expand(recipe.periods, storage.settings.december_before)
-    names = recipe.covariates
+    kind = models.configure(fields["kind"], fields["params"])
+    periods = expand(fields["periods"], storage.settings.december_before)
+    schemes = list(fields.get("validation", kind.default_schemes))
+    if grid:
+        schemes = [s for s in schemes if s.scheme != "map"] + [Scheme(scheme="map", grid=grid)]
+    names = fields["covariates"]
     if twice := sorted({name for name in names if names.count(name) > 1}):
         raise Invalid(f"`covariates` names {listing(twice)} more than once.")
     kind.check_covariates(len(names))
+    if not kind.answerable({period.ordinal for period in periods}):
+        raise Invalid(
+            f"{kind.name} needs a window of {len(kind.lags)} consecutive periods, starting "
+            f"{kind.lags[0]} before its target, and `periods` holds none. Name more periods."
+        )
     with storage.database.reading() as connection:
         covariates.variables(connection, names)
         if kind.uses_covariates:
             covariates.resolve(connection, names, periods)
-    labels = [str(period) for period in periods]
-    return recipe.model_copy(update={"params": kind.model_dump(mode="json"), "periods": labels})
+        try:
+            for name in filter(None, (scheme.grid for scheme in schemes)):
+                grids.get(connection, name)
+            if kind.layer_target:
+                layer_targets.resolve(connection, *kind.layer_target, periods, names)
+        except NotFound as error:
+            raise Invalid(str(error)) from None
+    filled = {
+        "params": kind.model_dump(mode="json"),
+        "periods": list(map(str, periods)),
+        "validation": schemes,
+    }
+    return Recipe(**fields | filled)

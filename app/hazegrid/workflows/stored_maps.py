@@ -9,7 +9,7 @@ from hazegrid.store import grids, maps, rasters
 from hazegrid.store.database import Connection
 from hazegrid.store.maps import MapDescription, StoredMap
 from hazegrid.store.storage import Storage
-from hazegrid.workflows.estimator import bind
+from hazegrid.workflows.binding import bind
 from hazegrid.workflows.make_map import current_inputs
 
 
@@ -27,8 +27,7 @@ def describe(storage: Storage, connection: Connection, made: MapDescription) -> 
 
 
 def band(storage: Storage, stored: StoredMap, name: str = "pm25") -> Raster:
-    number = stored.description.bands.index(name) + 1
-    return rasters.open_raster(storage.files.path(stored.raster_key), number)
+    return rasters.open_raster(storage.files.path(stored.raster_key), stored.description.band(name))
 
 
 def mask(storage: Storage, stored: StoredMap) -> shapely.Geometry | None:

@@ -1,26 +1,31 @@
 """Everything that a recipe trains on, read from one snapshot of the store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+import shapely
 
 from hazegrid.errors import Invalid, listing
 from hazegrid.readers.tables import column_name
-from hazegrid.science import folds, models
+from hazegrid.science import folds, models, screening
+from hazegrid.science.arrays import Floats
+from hazegrid.science.earth import unit_vectors
 from hazegrid.science.features import FeatureBuilder, Variable
 from hazegrid.science.models.base import ModelKind
 from hazegrid.science.periods import Period, expand
-from hazegrid.science.samples import Places
+from hazegrid.science.samples import evenly
 from hazegrid.science.sources import Source
-from hazegrid.science.validation import Training
-from hazegrid.store import stations
+from hazegrid.science.training import Training
+from hazegrid.store import grids, regions, stations
 from hazegrid.store.database import Connection
-from hazegrid.store.manifest import Recipe
+from hazegrid.store.manifest import Recipe, Target
 from hazegrid.store.storage import Storage
-from hazegrid.workflows import covariates
+from hazegrid.workflows import covariates, layer_targets
 from hazegrid.workflows.fields import digest
 from hazegrid.workflows.network import Network, require_readings
+
+_SAMPLED_CELLS = 5000
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,13 @@ class TrainingData:
     kind: ModelKind
     periods: list[Period]
     network: Network
+    target: Target | None
     variables: list[Variable]
     layers: dict[str, dict[str, Source]]
     attributes: dict[str, dict[int, str]]
     """The values, by station number, of the attributes that the validation names."""
+    cells: dict[str, Floats]
+    """A sample of each grid that the validation names, on the unit sphere."""
 
     @classmethod
     def read(cls, storage: Storage, recipe: Recipe) -> "TrainingData":
@@ -41,62 +49,91 @@ class TrainingData:
         periods = expand(recipe.periods, storage.settings.december_before)
         names = recipe.covariates if kind.uses_covariates else []
         with storage.database.reading() as connection:
-            network = require_readings(connection, periods)
+            if kind.layer_target:
+                target = layer_targets.resolve(connection, *kind.layer_target, periods, names)
+                network = layer_targets.as_network(storage, connection, target, periods)
+            else:
+                target, network = None, require_readings(connection, periods)
             variables = covariates.variables(connection, names)
             layers = covariates.resolve(connection, names, periods)
-            wanted = [scheme.attribute for scheme in recipe.validation if scheme.attribute]
-            attributes = {name: _attribute(connection, network, name) for name in wanted}
-        return cls(storage, recipe, kind, periods, network, variables, layers, attributes)
+            schemes = recipe.validation
+            attributes = {
+                s.attribute: _attribute(connection, network, s.attribute)
+                for s in schemes
+                if s.attribute
+            }
+            cells = {s.grid: _some_cells(connection, s.grid) for s in schemes if s.grid}
+        return cls(
+            storage, recipe, kind, periods, network, target, variables, layers, attributes, cells
+        )
 
     @property
     def fingerprint(self) -> str:
         layers = {p: [s.model_dump() for s in found.values()] for p, found in self.layers.items()}
         variables = [variable.model_dump() for variable in self.variables]
+        cells = [points.round(9).tolist() for points in self.cells.values()]
         return digest(
-            [self.recipe.model_dump(), self.network.digest, variables, layers, self.attributes]
+            [
+                self.recipe.model_dump(),
+                self.network.digest,
+                variables,
+                layers,
+                self.attributes,
+                cells,
+            ]
         )
 
     @property
     def period_labels(self) -> dict[int, str]:
         return {period.ordinal: str(period) for period in self.periods}
 
-    @cached_property
-    def training(self) -> Training:
-        self._check_periods_differ()
-        readings = self.network.readings
+    def features(self, kind: ModelKind) -> FeatureBuilder:
         by_ordinal = {period.ordinal: self.layers[str(period)] for period in self.periods}
-        build = FeatureBuilder(self.variables, by_ordinal, self.storage.open_raster)
-        places = build(Places.of(readings))
-        self._check_enough_stations(places, build)
-        return Training(self.kind, places, readings, self.recipe.seed)
+        variables = self.variables if kind.uses_covariates else []
+        grid = self.target.grid.cells if self.target else None
+        return FeatureBuilder(variables, by_ordinal, self.storage.open_raster, kind, grid)
 
-    def split(self, scheme: folds.Scheme) -> folds.Split:
+    def training(self, kind: ModelKind) -> Training:
+        """For the recipe's kind, or another with the same target."""
+        build = self.features(kind)
+        self.check_periods_differ(kind, [variable.name for variable in build.variables])
+        rules = screening.Rules() if self.recipe.screen else None
+        training = Training(kind, build(self.network.readings), self.recipe.seed, rules)
+        self._check_enough_stations(training, build)
+        return training
+
+    def split(self, scheme: folds.Scheme, min_stations: int) -> folds.Split:
         names = self.attributes[scheme.attribute] if scheme.attribute else self.period_labels
-        fewest = max(2, self.kind.min_stations // 2)
-        return folds.split(scheme, self.network.readings, names, self.recipe.seed, fewest)
+        cells = self.cells[scheme.grid] if scheme.grid else None
+        fewest = max(2, min_stations // 2)
+        return folds.split(scheme, self.network.readings, names, self.recipe.seed, fewest, cells)
 
-    def _check_periods_differ(self) -> None:
-        inputs = {tuple(s.layers for s in sources.values()) for sources in self.layers.values()}
-        if len(self.periods) > 1 and len(inputs) == 1 and not self.kind.uses_readings:
+    def check_periods_differ(self, kind: ModelKind, names: Sequence[str]) -> None:
+        inputs = {tuple(found[name].layers for name in names) for found in self.layers.values()}
+        if len(self.periods) > 1 and len(inputs) == 1 and not kind.uses_readings:
             raise Invalid(
-                "None of the model's inputs varies by period, so it would give one map for all "
-                "these periods. Train on one period, or add a dated covariate or the SLV."
+                f"None of the inputs of {kind.name} varies by period, so it would give one map for "
+                "all these periods. Train on one period, or add a dated covariate or the SLV."
             )
 
-    def _check_enough_stations(self, places: Places, build: FeatureBuilder) -> None:
-        complete = places.complete
-        count, needed = len(np.unique(places.station[complete])), self.kind.min_stations
-        absent = np.isnan(places.covariates).sum(axis=0)
-        gaps = [f"{name} at {n}" for name, n in zip(build.input_names, absent, strict=True) if n]
-        why = f" Of {len(places)} readings, there is no value of {listing(gaps)}." if gaps else ""
-        if count < needed:
+    def _check_enough_stations(self, training: Training, build: FeatureBuilder) -> None:
+        kind, readings, usable = training.kind, training.readings, training.targets
+        periods = kind.answerable(self.period_labels)
+        wanted = readings[np.isin(readings.period, periods)]
+        gaps = [
+            f"{name} at {where.sum()}"
+            for name, where in build.absent(wanted).items()
+            if where.any()
+        ]
+        why = f" Of {len(wanted)} readings, there is no value of {listing(gaps)}." if gaps else ""
+        if (count := len(np.unique(readings.station[usable]))) < kind.min_stations:
             raise Invalid(
-                f"Too few stations: {self.kind.name} needs {needed} with a value and every "
+                f"Too few stations: {kind.name} needs {kind.min_stations} with a value and every "
                 f"covariate, and there are {count}.{why}"
             )
-        usable = np.bincount(np.searchsorted(list(self.period_labels), places.period), complete)
-        fewest = 2 if self.kind.uses_readings else 1
-        if thin := [str(p) for p, n in zip(self.periods, usable, strict=True) if n < fewest]:
+        counts = dict(zip(*np.unique(readings.period[usable], return_counts=True), strict=True))
+        fewest = 2 if kind.uses_readings else 1
+        if thin := [self.period_labels[p] for p in periods if counts.get(p, 0) < fewest]:
             raise Invalid(
                 f"Too few stations have a value and every covariate in {listing(thin)}. "
                 f"Leave those periods out.{why}"
@@ -110,9 +147,23 @@ def _attribute(connection: Connection, network: Network, name: str) -> dict[int,
     values = {
         number: attributes[station_id][column]
         for number, station_id in enumerate(network.station_ids)
-        if column in attributes[station_id]
+        if column in attributes.get(station_id, ())
     }
     if not values:
         known = sorted({key for each in attributes.values() for key in each})
         raise Invalid(f"No station has the attribute {name!r}. They have: {listing(known, 40)}.")
     return values
+
+
+def _some_cells(connection: Connection, name: str) -> Floats:
+    named = grids.get(connection, name)
+    grid = named.cells
+    shape = grid.to_cells(regions.union(connection, named.mask)) if named.mask else None
+    window = grid.whole if shape is None else grid.window_around(shape)
+    random = np.random.default_rng(0)
+    row, column = (random.uniform(*span, 20 * _SAMPLED_CELLS) for span in window.ranges)
+    lon, lat = grid.centre_of(np.floor(row), np.floor(column))
+    kept = np.isfinite(lon) & (True if shape is None else shapely.contains_xy(shape, column, row))
+    if not kept.any():
+        raise Invalid(f"The grid {name} has next to no cells inside its mask.")
+    return unit_vectors(lon[kept], lat[kept])[evenly(kept.sum(), _SAMPLED_CELLS)]

@@ -6,12 +6,31 @@ from typing import Any
 from pydantic import ValidationError
 
 from hazegrid.errors import Invalid
+from hazegrid.science.models.auto import Auto
 from hazegrid.science.models.base import ModelKind
 from hazegrid.science.models.bpnn import Bpnn, Sbpnn
+from hazegrid.science.models.cnn import Cnn
+from hazegrid.science.models.gp import GaussianProcess
+from hazegrid.science.models.gwr import Gwr
 from hazegrid.science.models.idw import Idw
+from hazegrid.science.models.kriging import Kriging
+from hazegrid.science.models.lstm import Lstm
 from hazegrid.science.models.rf import Forest
+from hazegrid.science.models.sar import Sar
 
-_ALL: list[type[ModelKind]] = [Sbpnn, Bpnn, Forest, Idw]
+_ALL: list[type[ModelKind]] = [
+    Auto,
+    GaussianProcess,
+    Kriging,
+    Sbpnn,
+    Bpnn,
+    Forest,
+    Lstm,
+    Cnn,
+    Gwr,
+    Sar,
+    Idw,
+]
 KINDS = {kind.name: kind for kind in _ALL}
 
 

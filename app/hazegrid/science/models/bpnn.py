@@ -9,7 +9,7 @@ from scipy.special import expit
 from hazegrid.science import lag
 from hazegrid.science.arrays import Floats
 from hazegrid.science.models.base import Bands, ModelKind, NeighbourCount, State
-from hazegrid.science.models.inputs import Inputs
+from hazegrid.science.models.inputs import Inputs, encoding, standardisation
 from hazegrid.science.samples import Places, Readings
 
 
@@ -40,14 +40,14 @@ class Bpnn(ModelKind):
     def _inputs(self) -> Inputs:
         return Inputs(coordinates=True, k=None)
 
-    def fit(self, places: Places, pm25: Floats, readings: Readings, seed: int) -> State:
+    def fit(self, rows: Readings, readings: Readings, seed: int) -> State:
         # Imported here so that serving a network needs no torch.
         from hazegrid.science.models import backpropagation
 
-        encoding = self._inputs.fit(places)
-        inputs = self._inputs.matrix(encoding, places, readings)
+        known = encoding(rows)
+        inputs = self._inputs.matrix(known, rows, readings)
         usable = np.isfinite(inputs).all(axis=1)
-        inputs, pm25, station = inputs[usable], pm25[usable], places.station[usable]
+        inputs, pm25, station = inputs[usable], rows.pm25[usable], rows.station[usable]
         centre, projection = principal_components(inputs, self.variance)
         mean, scale = pm25.mean(), pm25.std()
 
@@ -67,7 +67,7 @@ class Bpnn(ModelKind):
         )
         hidden_weight, hidden_bias, output_weight, output_bias = weights
         return {
-            "encoding": encoding,
+            "encoding": known,
             "centre": centre,
             "projection": projection,
             "hidden_weight": hidden_weight,
@@ -102,10 +102,7 @@ class Sbpnn(Bpnn):
 
 def principal_components(inputs: Floats, variance: float) -> tuple[Floats, Floats]:
     """The centre, and a matrix that standardises and projects on the leading components."""
-    centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
-    # A column that varies by rounding alone must not be blown up to unit variance.
-    varies = spread > 1e-9 * np.abs(centre)
-    scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+    centre, scale = standardisation(inputs)
     standard = (inputs - centre) * scale
     values, vectors = np.linalg.eigh(standard.T @ standard)
     values, vectors = values[::-1], vectors[:, ::-1]

@@ -1,7 +1,6 @@
 """The SLV alone."""
 
 from hazegrid.science import lag
-from hazegrid.science.arrays import Floats
 from hazegrid.science.models.base import Bands, ModelKind, NeighbourCount, State
 from hazegrid.science.samples import Places, Readings
 
@@ -22,7 +21,7 @@ class Idw(ModelKind):
     def min_stations(self) -> int:
         return self.k + 1
 
-    def fit(self, places: Places, pm25: Floats, readings: Readings, seed: int) -> State:
+    def fit(self, rows: Readings, readings: Readings, seed: int) -> State:
         return {}
 
     def predict(self, state: State, places: Places, readings: Readings) -> Bands:

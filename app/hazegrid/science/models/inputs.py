@@ -1,13 +1,82 @@
-"""A numeric input matrix from covariates, coordinates and the SLV."""
+"""Numeric input matrices from covariates, coordinates and the SLV."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from hazegrid.science import lag
-from hazegrid.science.arrays import Floats
-from hazegrid.science.models.base import State
+from hazegrid.science.arrays import Bools, Floats
 from hazegrid.science.samples import Places, Readings
+
+Encoding = dict[str, Floats]
+
+
+def encoding(places: Places) -> Encoding:
+    """The classes of each categorical covariate, and the middle of the longitudes."""
+    angle = np.radians(places.lon)
+    meridian = np.degrees(np.arctan2(np.sin(angle).mean(), np.cos(angle).mean()))
+    classes = {
+        f"classes of {name}": np.unique(places.keeping([name]).covariates)
+        for name in places.variables
+        if name in places.classes
+    }
+    return {"meridian": np.array([meridian]), **classes}
+
+
+def encoded(known: Encoding, places: Places, drop_first: bool = False) -> Floats:
+    """The covariates, with a column a class. Beside an intercept, the first is left out."""
+    columns = [
+        values[:, None] == known[f"classes of {name}"][drop_first:]
+        if name in places.classes
+        else values
+        for name, values in zip(places.names, places.covariates.T, strict=True)
+    ]
+    return np.column_stack([np.empty((len(places), 0)), *columns])
+
+
+def encoded_names(known: Encoding, places: Places, drop_first: bool = False) -> list[str]:
+    names: list[str] = []
+    for name in places.names:
+        codes = known[f"classes of {name}"][drop_first:] if name in places.classes else None
+        names += [name] if codes is None else [f"{name}={code:g}" for code in codes]
+    return names
+
+
+def unseen_class(known: Encoding, places: Places) -> Bools:
+    unseen = np.zeros(len(places), bool)
+    for name, values in zip(places.names, places.covariates.T, strict=True):
+        if name in places.classes:
+            unseen |= ~np.isin(values, known[f"classes of {name}"])
+    return unseen
+
+
+def eastings(known: Encoding, places: Places) -> Floats:
+    """Degrees east of the network's middle, so that the antimeridian is no cliff."""
+    return (places.lon - known["meridian"] + 180) % 360 - 180
+
+
+def standardisation(inputs: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean, and a factor to unit variance: 0 if it varies by rounding alone."""
+    centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
+    varies = spread > 1e-9 * np.abs(centre)
+    return centre, np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+
+
+def scaled_encoding(places: Places, drop_first: bool = False) -> Encoding:
+    """An encoding that can also standardise."""
+    known = encoding(places)
+    centre, scale = standardisation(inputs := encoded(known, places, drop_first))
+    standard = (inputs - centre) * scale
+    return known | {
+        "centre": centre,
+        "scale": scale,
+        "low": standard.min(axis=0),
+        "high": standard.max(axis=0),
+    }
+
+
+def standardised(known: Encoding, places: Places, drop_first: bool = False) -> Floats:
+    return (encoded(known, places, drop_first) - known["centre"]) * known["scale"]
 
 
 @dataclass(frozen=True)
@@ -16,24 +85,11 @@ class Inputs:
     k: int | None
     """The SLV's neighbours, or None to leave it out."""
 
-    def fit(self, places: Places) -> State:
-        angle = np.radians(places.lon)
-        meridian = np.degrees(np.arctan2(np.sin(angle).mean(), np.cos(angle).mean()))
-        classes = {
-            str(column): np.unique(places.covariates[:, column])
-            for column in np.flatnonzero(places.categorical)
-        }
-        return {"meridian": np.array([meridian]), **classes}
-
-    def matrix(self, state: State, places: Places, readings: Readings) -> Floats:
-        """A class is a column of its own. The SLV is NaN where no other station has a value."""
-        columns = [
-            values[:, None] == state[str(column)] if places.categorical[column] else values
-            for column, values in enumerate(places.covariates.T)
-        ]
+    def matrix(self, known: Encoding, places: Places, readings: Readings) -> Floats:
+        """The SLV is NaN where no other station has a value."""
+        columns = [encoded(known, places)]
         if self.coordinates:
-            # East of the network's middle, so that the antimeridian is no cliff.
-            columns += [(places.lon - state["meridian"] + 180) % 360 - 180, places.lat]
+            columns += [eastings(known, places), places.lat]
         if self.k:
             columns.append(lag.slv(places, readings, self.k))
-        return np.column_stack(columns).astype(np.float64)
+        return np.column_stack(columns)

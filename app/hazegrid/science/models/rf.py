@@ -8,12 +8,12 @@ from pydantic import Field
 from hazegrid.errors import Invalid
 from hazegrid.science import lag
 from hazegrid.science.arrays import Floats
-from hazegrid.science.models.base import Bands, ModelKind, NeighbourCount, State
-from hazegrid.science.models.inputs import Inputs
+from hazegrid.science.models.base import Bands, LayerLearner, NeighbourCount, State
+from hazegrid.science.models.inputs import Inputs, encoding
 from hazegrid.science.samples import Places, Readings
 
 
-class Forest(ModelKind):
+class Forest(LayerLearner):
     """A random forest on the covariates, and optionally on coordinates and the SLV."""
 
     name = "rf"
@@ -46,12 +46,12 @@ class Forest(ModelKind):
                 "`params.coordinates`."
             )
 
-    def fit(self, places: Places, pm25: Floats, readings: Readings, seed: int) -> State:
+    def fit(self, rows: Readings, readings: Readings, seed: int) -> State:
         # Imported here so that serving a forest needs no scikit-learn.
         from sklearn.ensemble import RandomForestRegressor
 
-        encoding = self._inputs.fit(places)
-        inputs = self._inputs.matrix(encoding, places, readings)
+        known = encoding(rows)
+        inputs = self._inputs.matrix(known, rows, readings)
         usable = np.isfinite(inputs).all(axis=1)
         forest = RandomForestRegressor(
             self.trees,
@@ -61,18 +61,20 @@ class Forest(ModelKind):
             max_samples=self.max_samples if usable.sum() > self.max_samples else None,
             random_state=seed,
         )
-        return {"encoding": encoding, **flatten(forest.fit(inputs[usable], pm25[usable]))}
+        return {"encoding": known, **flatten(forest.fit(inputs[usable], rows.pm25[usable]))}
 
     def predict(self, state: State, places: Places, readings: Readings) -> Bands:
-        from hazegrid.science.models.traversal import mean_of_trees
+        return {"pm25": traverse(state, self._inputs.matrix(state["encoding"], places, readings))}
 
-        inputs = self._inputs.matrix(state["encoding"], places, readings)
-        # scikit-learn compares inputs as float32.
-        pm25 = mean_of_trees(
-            np.ascontiguousarray(inputs, np.float32),
-            *(state[name] for name in ("roots", "feature", "right", "number")),
-        )
-        return {"pm25": np.where(np.isfinite(inputs).all(axis=1), pm25, np.nan)}
+
+def traverse(state: State, inputs: Floats) -> Floats:
+    """A flattened forest's estimates; NaN where an input is."""
+    from hazegrid.science.models.traversal import mean_of_trees
+
+    # scikit-learn compares inputs as float32.
+    arrays = (state[name] for name in ("roots", "feature", "right", "number"))
+    mean = mean_of_trees(np.ascontiguousarray(inputs, np.float32), *arrays)
+    return np.where(np.isfinite(inputs).all(axis=1), mean, np.nan)
 
 
 def flatten(forest: Any) -> State:

@@ -1,0 +1,109 @@
+"""Prediction intervals, calibrated on held-out residuals.
+
+An error is taken to be its place's scale times a draw from one distribution. The scale grows with
+the distance to the nearest station, with the estimate, and with the kind's own `sd` if it has one.
+"""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+from scipy import optimize, special
+
+from hazegrid.science.arrays import Floats
+from hazegrid.science.models.base import State
+from hazegrid.science.samples import evenly
+
+LEVEL = 0.9
+FEWEST_RESIDUALS = 10
+
+_MOST_RESIDUALS = 20_000
+_QUANTILES = 400
+_TAIL_DEGREES = 6
+# The logarithms of the three variances, the power of distance, and the power of the estimate.
+_START = np.array([-1.5, -1.0, -1.0, 0.9, 0.6])
+_PRIOR_SD = np.array([3.0, 3.0, 3.0, 0.3, 0.3])
+_BOUNDS = [(-12, 5), (-6, 5), (-12, 5), (0.3, 1.5), (0, 1.2)]
+
+
+@dataclass(frozen=True)
+class ErrorModel:
+    numbers: Floats
+    typical: Floats
+    """An estimate, a distance, an error, and the variance at which distance stops counting."""
+    scores: Floats
+    """Standard normal quantiles, and beside them:"""
+    errors: Floats
+    """the same quantiles of the error, in scales."""
+
+    @classmethod
+    def fit(
+        cls, observed: Floats, predicted: Floats, km: Floats, sd: Floats, sites: int
+    ) -> "ErrorModel":
+        some = evenly(len(observed), _MOST_RESIDUALS)
+        observed, predicted, km, sd = observed[some], predicted[some], km[some], sd[some]
+        residual = observed - predicted
+        spread = max(float(np.sqrt(np.mean(residual**2))), 1e-9)
+        typical = np.array([max(predicted.mean(), 1e-9), max(km.mean(), 1e-3), spread, np.inf])
+        model = cls(_START, typical, np.empty(0), np.empty(0))
+
+        def loss(numbers: Floats) -> float:
+            """Student's t, so that a few wild readings do not set everyone's width."""
+            scale = replace(model, numbers=numbers).scale(predicted, km, sd)
+            tails = (_TAIL_DEGREES + 1) / 2 * np.log1p((residual / scale) ** 2 / _TAIL_DEGREES)
+            return float(
+                (np.log(scale) + tails).sum() + (((numbers - _START) / _PRIOR_SD) ** 2).sum() / 2
+            )
+
+        numbers = optimize.minimize(
+            loss, _START, method="L-BFGS-B", bounds=_BOUNDS, options={"ftol": 1e-7}
+        ).x
+        # Far from everything, the error is about that of two unrelated stations.
+        seen = np.exp(numbers[1]) * (km.max() / typical[1]) ** numbers[3]
+        typical[3] = max(seen, 2 * observed.var() / spread**2)
+        model = cls(numbers, typical, model.scores, model.errors)
+        # The scale was fitted to these very residuals, which flatters it when they are few.
+        errors = np.sort(residual / model.scale(predicted, km, sd)) * (1 + 3 / sites)
+        ranks = evenly(len(errors), _QUANTILES)
+        return replace(
+            model, scores=special.ndtri((ranks + 1) / (len(errors) + 1)), errors=errors[ranks]
+        )
+
+    @property
+    def state(self) -> State:
+        return asdict(self)
+
+    def scale(self, pm25: Floats, km: Floats, sd: Floats | float) -> Floats:
+        level, distance, spread, most = self.typical
+        near, far, own = np.exp(self.numbers[:3])
+        growth = np.minimum(far * (km / distance) ** self.numbers[3], most)
+        relative = (0.2 + 0.8 * pm25 / level) ** self.numbers[4]
+        return np.asarray(np.sqrt((spread * relative) ** 2 * (near + growth) + own * sd**2))
+
+    @property
+    def _curve(self) -> tuple[Floats, Floats]:
+        """Carried on beyond the most extreme residuals, and strictly rising."""
+        slope = 1.5 * self.errors.std() + 1e-9
+        scores = np.concatenate([[-9], self.scores, [9]])
+        low, high = (self.errors[end] + slope * (scores[end] - self.scores[end]) for end in (0, -1))
+        return scores, np.concatenate([[low], self.errors, [high]]) + 1e-12 * scores
+
+    def error_at(self, score: Floats | float) -> Floats:
+        """In scales, at a standard normal score."""
+        return np.asarray(np.interp(score, *self._curve))
+
+    def bounds(self, pm25: Floats, scale: Floats, level: float = LEVEL) -> tuple[Floats, Floats]:
+        """Never negative, and always around the estimate."""
+        low, high = self.error_at(special.ndtri(np.array([1 - level, 1 + level]) / 2))
+        return np.maximum(pm25 + min(low, 0) * scale, 0), pm25 + max(high, 0) * scale
+
+    def stretch(self, observed: Floats, pm25: Floats, scale: Floats) -> float:
+        """The factor, 1 or more, that makes 90% intervals hold 90% of these readings."""
+        low, high = self.bounds(pm25, scale)
+        room = np.where(observed > pm25, high - pm25, pm25 - low)
+        needed = np.abs(np.maximum(observed, 0) - pm25) / np.maximum(room, 0.1 * scale)
+        needed = needed[np.isfinite(needed)]
+        return max(float(np.quantile(needed, LEVEL)), 1) if len(needed) >= FEWEST_RESIDUALS else 1
+
+    def probability_above(self, pm25: Floats, scale: Floats, threshold: float) -> Floats:
+        scores, errors = self._curve
+        return np.asarray(special.ndtr(-np.interp((threshold - pm25) / scale, errors, scores)))

@@ -1,0 +1,146 @@
+"""A blend of the strongest estimators, weighted by validation inside the training data."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+
+from hazegrid.errors import Invalid
+from hazegrid.science import folds
+from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.metrics import score
+from hazegrid.science.models.base import Bands, ModelKind, State
+from hazegrid.science.models.extra_trees import ExtraTrees
+from hazegrid.science.models.gp import GaussianProcess
+from hazegrid.science.models.kriging import Kriging
+from hazegrid.science.samples import Places, PlacesT, Readings, thinned
+
+_SCHEMES = (folds.Scheme(scheme="block", folds=5), folds.Scheme(scheme="station", folds=5))
+_VALIDATED_ROWS = 4000
+_RESAMPLES = 100
+_LEAST_WEIGHT = 0.03
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    kind: ModelKind
+    surroundings: bool
+    """Whether it also sees the covariates' means around a place."""
+    refitted: bool
+    """In the inner folds. The others learn only a few kernel settings, and keep them."""
+
+    def view(self, places: PlacesT) -> PlacesT:
+        own = len(places.variables)
+        if self.surroundings or len(places.names) == own:
+            return places
+        return replace(places, covariates=places.covariates[:, -own:], names=places.names[-own:])
+
+
+CANDIDATES = (
+    Candidate("gp", GaussianProcess(), surroundings=False, refitted=False),
+    Candidate("gp with surroundings", GaussianProcess(), surroundings=True, refitted=False),
+    Candidate("trees", ExtraTrees(), surroundings=True, refitted=True),
+    Candidate("kriging", Kriging(), surroundings=False, refitted=True),
+)
+
+
+class Auto(ModelKind):
+    """Gaussian processes, trees and kriging, blended by nested spatial validation."""
+
+    name = "auto"
+    reach = GaussianProcess.reach
+    surroundings_km = (160, 40)
+
+    @property
+    def uses_readings(self) -> bool:
+        return True
+
+    def fit(self, rows: Readings, readings: Readings, seed: int) -> State:
+        # Without a continuous covariate there are no surroundings, and the two processes are one.
+        alike = len(rows.names) == len(rows.variables)
+        candidates = [c for c in CANDIDATES if not (alike and c is CANDIDATES[1])]
+        states = {c.name: c.kind.fit(c.view(rows), c.view(readings), seed) for c in candidates}
+        some = rows[thinned(rows.period, _VALIDATED_ROWS)]
+        trials = []
+        for scheme in _SCHEMES:
+            with suppress(Invalid):  # too small a network for the scheme
+                split = folds.split(scheme, some, {}, seed, min_stations=3)
+                trials.append(
+                    np.column_stack(
+                        [_held_out(c, states[c.name], some, split, seed) for c in candidates]
+                    )
+                )
+        if not trials:
+            raise Invalid(
+                "Too few stations for auto to weigh its candidates. Add stations, or use idw."
+            )
+        weights = _weights(trials, some.pm25, folds.blocks(some, _block_size(some)), seed)
+        members = {
+            c.name: {
+                "weight": np.array([weight]),
+                "rmse": np.array([score(some.pm25, trial[:, n]).rmse or 0 for trial in trials]),
+                "state": states[c.name] if weight else {},
+            }
+            for n, (c, weight) in enumerate(zip(candidates, weights, strict=True))
+        }
+        return {"members": members}
+
+    def predict(self, state: State, places: Places, readings: Readings) -> Bands:
+        pm25, sd, with_sd = np.zeros(len(places)), np.zeros(len(places)), 0.0
+        for candidate in CANDIDATES:
+            member = state["members"].get(candidate.name)
+            if member and (weight := member["weight"].item()):
+                known = readings.remember(state, candidate.name, partial(candidate.view, readings))
+                bands = candidate.kind.predict(member["state"], candidate.view(places), known)
+                pm25 += weight * bands["pm25"]
+                if "sd" in bands:
+                    sd, with_sd = sd + weight * bands["sd"], with_sd + weight
+        return {"pm25": pm25, "sd": sd / (with_sd or 1)}
+
+    def describe(self, state: State, rows: Places) -> dict[str, Any]:
+        candidates = [
+            {"name": name, "weight": member["weight"].item()}
+            | dict(zip(("station_rmse", "block_rmse"), member["rmse"][::-1].tolist(), strict=False))
+            for name, member in state["members"].items()
+        ]
+        return {"candidates": candidates}
+
+
+def _held_out(
+    candidate: Candidate, state: State, rows: Readings, split: folds.Split, seed: int
+) -> Floats:
+    rows, predicted = candidate.view(rows), np.empty(len(rows))
+    for fold in range(len(split.labels)):
+        train, held_out = split.rows(rows, fold)
+        known = rows[train]
+        fitted = candidate.kind.fit(known, known, seed) if candidate.refitted else state
+        predicted[held_out] = candidate.kind.estimate(fitted, rows[held_out], known)[0]["pm25"]
+    return predicted
+
+
+def _block_size(rows: Readings) -> float:
+    return float(min(folds.BLOCK_DEGREES, max(np.ptp(rows.lon), np.ptp(rows.lat), 1e-3) / 5))
+
+
+def _weights(trials: list[Floats], observed: Floats, block: Ints, seed: int) -> Floats:
+    """The best convex blend, averaged over resampled blocks so that no one town decides it."""
+    errors, block = (
+        np.vstack(trials) - np.tile(observed, len(trials))[:, None],
+        np.tile(block, len(trials)),
+    )
+    known = np.isfinite(errors).all(axis=1)
+    errors, block = errors[known] / (np.abs(errors[known]).max(initial=0) or 1), block[known]
+    random, total = np.random.default_rng(seed), np.zeros(errors.shape[1])
+    for _ in range(_RESAMPLES):
+        weighted = errors * np.sqrt(random.exponential(size=block.max(initial=0) + 1))[block, None]
+        # Asking also for a sum of 1, at any price, gives the convex optimum up to its scale.
+        found = optimize.nnls(
+            np.vstack([weighted, np.ones(len(total))]), np.append(np.zeros(len(block)), 1)
+        )[0]
+        total += found / found.sum()
+    total[total < _LEAST_WEIGHT * _RESAMPLES] = 0
+    return np.asarray(total / total.sum())

@@ -1,0 +1,57 @@
+"""Extremely randomised trees, one of the candidates of `auto`."""
+
+import numpy as np
+
+from hazegrid.science.arrays import Floats
+from hazegrid.science.models import inputs, rf
+from hazegrid.science.models.base import Bands, ModelKind, State
+from hazegrid.science.samples import Places, Readings, evenly, groups
+
+_TREES = 80
+_MOST_ROWS = 15_000
+# Coordinates in four directions, so that the trees' steps do not all run north or east.
+_ANGLES = np.arange(4) * np.pi / 4
+
+
+class ExtraTrees(ModelKind):
+    """Learns each place's ratio to its period's network mean, and so can serve any period."""
+
+    name = "trees"
+
+    @property
+    def uses_readings(self) -> bool:
+        return True
+
+    def fit(self, rows: Readings, readings: Readings, seed: int) -> State:
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        known, rows = inputs.encoding(rows), rows[evenly(len(rows), _MOST_ROWS)]
+        ratio = rows.pm25 / _level(rows, readings, own_too=True)
+        forest = ExtraTreesRegressor(_TREES, max_features=1 / 3, random_state=seed)
+        return {"encoding": known, **rf.flatten(forest.fit(_matrix(known, rows), ratio))}
+
+    def predict(self, state: State, places: Places, readings: Readings) -> Bands:
+        ratio = rf.traverse(state, _matrix(state["encoding"], places))
+        return {"pm25": ratio * _level(places, readings, own_too=False)}
+
+
+def _matrix(known: inputs.Encoding, places: Places) -> Floats:
+    east, north = inputs.eastings(known, places)[:, None], places.lat[:, None]
+    return np.hstack(
+        [inputs.encoded(known, places), east * np.cos(_ANGLES) + north * np.sin(_ANGLES)]
+    )
+
+
+def _level(places: Places, readings: Readings, own_too: bool) -> Floats:
+    """The mean reading of each place's period; at least 1, so that a ratio to it is tame."""
+    level = np.empty(len(places))
+    for period, here in groups(places.period):
+        rows, _ = readings.of_period(period)
+        station, pm25 = readings.station[rows], readings.pm25[rows]
+        total, count = np.full(len(here), pm25.sum()), np.full(len(here), len(rows))
+        if not own_too:
+            _, mine, theirs = np.intersect1d(places.station[here], station, return_indices=True)
+            total[mine] -= pm25[theirs]
+            count[mine] -= 1
+        level[here] = total / np.maximum(count, 1)
+    return np.maximum(level, 1)

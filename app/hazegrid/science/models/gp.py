@@ -1,0 +1,167 @@
+"""A Gaussian process over space and covariates."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from hazegrid.science import conditioning
+from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.conditioning import Evidence
+from hazegrid.science.earth import RADIUS_KM
+from hazegrid.science.models import inputs, kernel
+from hazegrid.science.models.base import Bands, ModelKind, State
+from hazegrid.science.models.kernel import Kernel
+from hazegrid.science.samples import Places, Readings, evenly, groups
+
+_MOST_BLOCKS = 12
+_SHARED_STATIONS = 10
+
+
+@dataclass(frozen=True)
+class Process:
+    """The fitted field, of transformed readings."""
+
+    state: State
+
+    @property
+    def kernel(self) -> Kernel:
+        numbers = self.state["kernel"]
+        return Kernel(**numbers | {"nugget": numbers["nugget"].item()})
+
+    @property
+    def nugget(self) -> float:
+        return self.kernel.nugget
+
+    def features(self, places: Places) -> Floats:
+        known = self.state["encoding"]
+        # A slope that held among the stations says little about values far beyond theirs.
+        covariates = inputs.standardised(known, places).clip(
+            known["low"] - 0.5, known["high"] + 0.5
+        )
+        return np.column_stack([RADIUS_KM * places.points, covariates * known["weight"]])
+
+    def covariance(self, a: Floats, b: Floats) -> Floats:
+        return self.kernel(a, b)
+
+    def variance(self, features: Floats) -> Floats:
+        return self.kernel.diagonal(features)
+
+    def drift(self, features: Floats) -> Floats:
+        return np.ones((len(features), 1))
+
+    def forward(self, pm25: Floats) -> Floats:
+        """The logarithm above a shift, continued in a straight line below zero."""
+        if "shift" not in self.state:
+            return pm25
+        shift = self.state["shift"]
+        return np.asarray(
+            np.log(np.maximum(pm25, 0) + shift) + np.maximum(pm25 / shift, -1).clip(max=0)
+        )
+
+    def back(self, mean: Floats, variance: Floats) -> Bands:
+        """The mean and deviation in µg/m³. Leaving out the variance would give the lower median."""
+        if "shift" not in self.state:
+            return {"pm25": mean, "sd": np.sqrt(variance)}
+        shifted = np.exp(mean + variance / 2)
+        return {"pm25": shifted - self.state["shift"], "sd": shifted * np.sqrt(np.expm1(variance))}
+
+    def evidence(self, readings: Readings, reach: int, period: int) -> Evidence:
+        """The period's values, and stand-ins for stations that have one only in another."""
+        complete, values = readings.complete, self.forward(readings.pm25)
+        own = np.flatnonzero(complete & (readings.period == period))
+        rows, found, noise = [own], [values[own]], [np.zeros(len(own))]
+        for step in sorted(set(range(-reach, reach + 1)) - {0}, key=abs):
+            other = np.flatnonzero(complete & (readings.period == period + step))
+            _, mine, theirs = np.intersect1d(
+                readings.station[own], readings.station[other], return_indices=True
+            )
+            new = other[~np.isin(readings.station[other], readings.station[np.concatenate(rows)])]
+            now, then = values[own[mine]], values[other[theirs]]
+            if len(new) and len(mine) >= _SHARED_STATIONS and np.ptp(then):
+                line = np.polynomial.Polynomial.fit(then, now, 1)
+                # Neighbours' stand-ins err together, so each counts for half.
+                error = 2 * np.mean((now - line(then)) ** 2)
+                if error < now.var():
+                    rows.append(new)
+                    found.append(line(values[new]))
+                    noise.append(np.full(len(new), error))
+        return Evidence(
+            readings[np.concatenate(rows)], np.concatenate(found), np.concatenate(noise)
+        )
+
+
+class GaussianProcess(ModelKind):
+    """A Gaussian process over space and covariates, with a length scale for each."""
+
+    name = "gp"
+    reach = 3
+
+    transform: Literal["log", "none"] = Field("log", description="Of the readings")
+    fitted_rows: int = Field(
+        1500, ge=50, le=5000, description="The kernel is fitted to at most so many rows' pairs"
+    )
+
+    @property
+    def uses_readings(self) -> bool:
+        return True
+
+    def fit(self, rows: Readings, readings: Readings, seed: int) -> State:
+        known = inputs.scaled_encoding(rows)
+        # Standardising would make a rare class look as far away as it is rare.
+        is_class = np.array(
+            [name not in rows.names for name in inputs.encoded_names(known, rows)], bool
+        )
+        known["weight"] = np.where(is_class, 1 / np.maximum(known["scale"], 1), 1)
+        state: State = {"encoding": known}
+        if self.transform == "log":
+            # Above a shift, so that clean air's noise does not outweigh polluted air's signal.
+            state["shift"] = np.array([max(np.abs(rows.pm25).mean(), 1e-6)])
+        process = Process(state)
+        blocks = [
+            (process.features(rows[block]), process.forward(rows.pm25[block]))
+            for block in _blocks(rows, self.fitted_rows, np.random.default_rng(seed))
+        ]
+        extent_km = RADIUS_KM * float(np.sqrt(rows.points.var(axis=0).sum()))
+        numbers = asdict(kernel.fit(blocks, extent_km))
+        return state | {"kernel": {name: np.atleast_1d(value) for name, value in numbers.items()}}
+
+    def predict(self, state: State, places: Places, readings: Readings) -> Bands:
+        process = Process(state)
+        evidence = partial(process.evidence, readings, self.reach)
+        return process.back(*conditioning.predict(process, state, places, readings, evidence))
+
+    def describe(self, state: State, rows: Places) -> dict[str, Any]:
+        fitted, names = Process(state).kernel, inputs.encoded_names(state["encoding"], rows)
+        terms = [
+            {
+                "variance": float(variance),
+                "range_km": float(1 / scales[0]),
+                "length_scales": {
+                    n: float(1 / s) for n, s in zip(names, scales[3:], strict=True) if s
+                },
+            }
+            for variance, scales in zip(fitted.variances, fitted.scales, strict=True)
+        ]
+        return {"terms": terms, "nugget": fitted.nugget}
+
+
+def _blocks(rows: Readings, most: int, random: np.random.Generator) -> list[Ints]:
+    """Rows of one period each, few enough to fit a kernel to, with near and far pairs."""
+    periods = [here for _, here in groups(rows.period) if len(here) > 1] or [np.arange(len(rows))]
+    chosen = [periods[index] for index in evenly(len(periods), _MOST_BLOCKS)]
+    if len(chosen) == 1 and len(rows) > conditioning.EXACT_STATIONS:
+        chosen *= 4
+    size = int(most / np.sqrt(len(chosen)))
+    blocks = []
+    for here in chosen:
+        if len(here) > size:
+            points = rows[here].points
+            centres = points[random.choice(len(here), 6, replace=False)]
+            closeness = (points @ centres.T).max(axis=1)
+            closeness[random.choice(len(here), size // 2, replace=False)] = 2
+            here = here[np.argsort(-closeness, kind="stable")[:size]]
+        blocks.append(here)
+    return blocks

@@ -1,0 +1,42 @@
+"""Running folds, for training and for analyses."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+
+from hazegrid.jobs.handler import Progress
+from hazegrid.science import held_out
+from hazegrid.science.folds import Split
+from hazegrid.science.held_out import HeldOut
+from hazegrid.science.training import Training
+from hazegrid.workflows import parallel
+
+
+@dataclass(frozen=True)
+class Trial:
+    label: str
+    training: Training
+    split: Split
+    shuffle: bool = False
+
+
+def run_trials(
+    executor: Executor, trials: Sequence[Trial], progress: Progress
+) -> list[list[HeldOut]]:
+    """Each trial's folds. Progress goes from 0.05 to 0.9."""
+    chosen = [held_out.scored_folds(trial.training, trial.split) for trial in trials]
+    tasks = (
+        partial(held_out.run_fold, trial.training, trial.split, fold, trial.shuffle)
+        for trial, folds in zip(trials, chosen, strict=True)
+        for fold in folds
+    )
+    outcomes, total = parallel.in_order(executor, tasks), sum(map(len, chosen))
+    results: list[list[HeldOut]] = []
+    for trial, folds in zip(trials, chosen, strict=True):
+        results.append([])
+        for number in range(1, len(folds) + 1):
+            step = f"by {trial.split.scheme.scheme}: fold {number} of {len(folds)}"
+            progress(0.05 + 0.85 * sum(map(len, results)) / total, f"{trial.label} {step}")
+            results[-1].append(next(outcomes))
+    return results

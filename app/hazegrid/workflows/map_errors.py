@@ -1,0 +1,61 @@
+"""A map's errors as a field: drawn for regional intervals, and searched for monitor sites."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from hazegrid.science import lattice
+from hazegrid.science.arrays import Floats
+from hazegrid.science.error_field import ErrorField
+from hazegrid.science.exposure import Doubt
+from hazegrid.science.grid import Window
+from hazegrid.science.lattice import Lattice, Nodes
+from hazegrid.science.samples import Places
+from hazegrid.science.sampling import Raster
+from hazegrid.store import rasters
+from hazegrid.store.maps import MapDescription
+from hazegrid.workflows.estimator import Estimator
+
+
+@dataclass(frozen=True)
+class MapErrors:
+    nodes: Nodes
+    places: Places
+    scale: Floats
+    field: ErrorField
+
+    @classmethod
+    def of(
+        cls,
+        estimator: Estimator,
+        made: MapDescription,
+        path: Path,
+        weigh: Callable[[Window], Floats] | None = None,
+    ) -> "MapErrors | None":
+        """None for a version without intervals, or one that learned from a layer."""
+        state, errors = estimator.version.state.get("field"), estimator.version.errors
+        if not (state and errors):
+            return None
+        pm25, scale = (
+            rasters.open_raster(path, made.band(name)) for name in ("pm25", "error_scale")
+        )
+        nodes = lattice.nodes(pm25, made.cells, weigh)
+        places = estimator.places(*pm25.grid.centre_of(nodes.row, nodes.column))
+        level, scales = (band.cells(nodes.row, nodes.column) for band in (pm25, scale))
+        return cls(nodes, places, scales, ErrorField.at(state, errors, places, level, scales))
+
+    def packed_draws(self, seed: int) -> bytes:
+        arrays = {
+            "side": np.array([self.nodes.lattice.side]),
+            "blocks": self.nodes.lattice.blocks,
+            "draws": np.ascontiguousarray(self.field.draws(seed), np.float32),
+        }
+        return safetensors.numpy.save(arrays)
+
+
+def unpacked_doubt(content: bytes, scale: Raster, level: float) -> Doubt:
+    arrays = safetensors.numpy.load(content)
+    return Doubt(scale, Lattice(arrays["side"].item(), arrays["blocks"]), arrays["draws"], level)

@@ -1,0 +1,97 @@
+"""Every kind through the same routes, and what is particular to some."""
+
+import io
+
+import numpy as np
+import pytest
+import rasterio
+
+from hazegrid.science.models import KINDS
+from tests import world
+from tests.harness import geotiff, refused
+
+ON_A_LAYER = {"target": "satellite", "grid": "land"}
+SMALL_CNN = ON_A_LAYER | {"n": 2, "channels": [8, 8, 8, 8], "hidden": 16, "steps": 80, "tiles": 4, "learning_rate": 0.03}
+PARAMS = {"cnn": SMALL_CNN, "lstm": {"window": 1, "batch": 16, "epochs": 20}, "rf": {"trees": 10}, "sbpnn": {"optimiser": "lm"}, "bpnn": {"optimiser": "lm"}}
+
+
+@pytest.fixture
+def satellite(loaded):
+    cells = geotiff(world.truth(world.CELL_LON, world.CELL_LAT), size=0.1)
+    loaded.layer("satellite", cells, period="2015", unit="µg/m³")
+    return loaded
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_trains_and_maps_with_intervals(satellite, name, kind):
+    request = {"kind": kind, "periods": ["2015"], "covariates": ["haze"], "params": PARAMS.get(kind, {})}
+    manifest = satellite.train(name, **request, validation=[{"scheme": "block", "folds": 2}])
+    assert manifest["validation"][0]["rmse"] < 11
+    made = satellite.post("/v1/maps", model=name, period="2015", grid="land")
+    with rasterio.open(io.BytesIO(satellite.download(made["id"], "tif"))) as file:
+        cell = dict(zip(file.descriptions, next(file.sample([(104.125, 35.625)])), strict=True))
+    point = satellite.point(name, 104.125, 35.625, "2015")
+    assert list(cell)[:4] == ["pm25", "lower", "upper", "applicable"]
+    found = point | point["bands"] | {"error_scale": cell["error_scale"]}
+    assert cell == pytest.approx({band: float(found[band]) for band in cell}, rel=1e-5)
+    assert point["lower"] < point["pm25"] < point["upper"]
+
+
+def test_auto_is_the_default_and_needs_30_stations_and_no_covariate(loaded, name):
+    world.add_readings(loaded, 2016, world.pm25()[:30])
+    manifest = loaded.train(name, periods=["2016"])
+    candidates = manifest["fitted"]["candidates"]
+    assert (manifest["kind"], manifest["stations"]) == ("auto", 30)
+    assert sum(each["weight"] for each in candidates) == pytest.approx(1)
+    assert all(each["block_rmse"] > 0 for each in candidates)
+    assert loaded.point(name, 105, 35, "2016")["upper"] > 0
+
+
+def test_a_grid_kind_answers_with_its_cell_and_reports_accuracy(satellite, name):
+    manifest = satellite.train(name, kind="cnn", periods=["2015"], covariates=["haze"], params=SMALL_CNN)
+    random, block = manifest["validation"]
+    assert [(each["scheme"], each["holdout"]) for each in (random, block)] == [("sample", 0.1), ("block", 0.1)]
+    matrix = np.array(random["confusion_matrix"])
+    assert (matrix.shape, matrix.sum(), random["accuracy"]) == ((11, 11), 102, matrix.trace() / 102)
+    assert random["accuracy"] > random["majority_accuracy"]
+    points = [[104.01, 35.51], [104.24, 35.74], [104.26, 35.74], [99, 35]]
+    found = satellite.post("/v1/predictions/points", model=name, period="2015", points=points)
+    first, same_cell, next_cell, outside = found["pm25"]
+    assert (first == same_cell != next_cell, outside) == (True, None)
+    assert "outside the grid" in found["reason"][3]
+    assert found["bands"]["class"][0] == first // 10 + 1
+
+
+@pytest.mark.parametrize("kind", ["gwr", "rf"])
+def test_a_layer_as_the_target_of_a_station_kind(satellite, name, kind):
+    request = {"kind": kind, "periods": ["2015"], "covariates": ["haze"], "validation": [{"scheme": "sample", "holdout": 0.2}]}
+    manifest = satellite.train(name, **request, params=PARAMS.get(kind, {}) | ON_A_LAYER)
+    assert (manifest["rows"], manifest["stations"]) == (32 * 32, 0)
+    assert manifest["validation"][0]["accuracy"] > 1.3 * manifest["validation"][0]["majority_accuracy"]
+    assert satellite.point(name, 105, 35, "2015")["nearest_station_km"] is None
+    for params, cause in (({"target": "haze", "grid": "land"}, "cannot be a covariate"), ({"target": "satellite"}, "go together")):
+        with refused(422, cause):
+            satellite.train(name, **request, params=params)
+
+
+def test_an_lstm_sees_a_window_and_with_a_lead_forecasts(loaded, name):
+    for year in (2016, 2017, 2019):
+        world.add_readings(loaded, year, world.pm25(seed=year))
+    request = {"kind": "lstm", "covariates": ["haze"], "validation": [{"scheme": "station", "folds": 2}], "calibrate": False}
+    with refused(422, "window of 3 consecutive periods"):
+        loaded.train(name, **request, periods=["2016", "2017", "2019"])
+    params = {"window": 2, "lead": 1, "epochs": 5}
+    manifest = loaded.train(name, **request, periods=["2015..2017", "2019"], params=params)
+    assert set(loaded.held_out(manifest)["period"]) == {2017}
+    forecast = loaded.point(name, 105, 35, "latest")
+    assert (forecast["period"], forecast["period_trained"], forecast["stations_used"]) == ("2018", False, 120)
+    with refused(422, "Too little data for 2018"):
+        loaded.point(name, 105, 35, "2019")
+
+
+def test_screening_leaves_a_covariate_out_of_the_version(loaded, name):
+    loaded.layer("noise", geotiff(np.random.default_rng(0).normal(size=(100, 90)), size=0.1))
+    manifest = loaded.train(name, kind="sar", periods=["2015"], covariates=["noise", "haze"], screen=True)
+    assert {each["name"]: each["selected"] for each in manifest["screening"]} == {"noise": False, "haze": True}
+    assert list(manifest["fitted"]["coefficients"]) == ["haze", "intercept"]
+    assert loaded.point(name, 109.5, 35, "2015")["pm25"] > 0  # beyond the noise

@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern
+
+from hazegrid.science import conditioning
+from hazegrid.science.metrics import score
+from hazegrid.science.models import configure, kernel
+from hazegrid.science.models.gp import Process
+from hazegrid.science.samples import Places
+from tests import world
+
+RANDOM = np.random.default_rng(0)
+TERMS = len(kernel.TERMS)
+NUMBERS = RANDOM.uniform(0.3, 1, TERMS + TERMS * 5 + 2 + 1)
+FEATURES, VALUES = RANDOM.normal(size=(40, 5)), RANDOM.normal(size=40)
+
+
+def kernel_of(numbers):
+    variances, scales, linear = np.split(numbers[:-1], [TERMS, 6 * TERMS])
+    return kernel.Kernel(variances, scales.reshape(TERMS, 5), linear, numbers[-1])
+
+
+def test_the_posterior_equals_scikit_learns():
+    ours = replace(kernel_of(NUMBERS), linear=np.zeros(2))
+    terms = zip(kernel.TERMS, ours.variances, ours.scales, strict=True)
+    # A constant of huge variance stands for our free mean.
+    theirs = sum((v * (Matern(3**0.5 / s, nu=1.5) if t.smooth else Matern(1 / s, nu=0.5)) for t, v, s in terms), 1e6)
+    peer = GaussianProcessRegressor(theirs, alpha=ours.nugget, optimizer=None).fit(
+        FEATURES[:30], VALUES[:30]
+    )
+    mean, sd = peer.predict(FEATURES[30:], return_std=True)
+
+    class Plain(Process):
+        kernel = ours
+
+        def features(self, places):
+            return places.covariates
+
+    given = conditioning.Conditioned(
+        Plain({}), FEATURES[:30], np.arange(30), VALUES[:30], np.zeros(30)
+    )
+    places = replace(Places.at(np.zeros(10), np.zeros(10), 0), covariates=FEATURES[30:])
+    found, variance = given.predict(places)
+    assert found == pytest.approx(mean, abs=1e-5)
+    assert variance - ours.nugget == pytest.approx(sd**2, abs=1e-5)
+    assert np.diag(given.covariance(places)) == pytest.approx(sd**2, abs=1e-5)
+
+
+def test_the_likelihoods_slope_equals_finite_differences():
+    def loss(numbers):
+        return kernel.deviance(kernel_of(numbers), FEATURES, VALUES)[0]
+
+    steps = np.exp(1e-5 * np.eye(len(NUMBERS)))
+    numeric = [(loss(NUMBERS * step) - loss(NUMBERS / step)) / 2e-5 for step in steps]
+    assert kernel.deviance(kernel_of(NUMBERS), FEATURES, VALUES)[1] == pytest.approx(
+        numeric, abs=1e-5
+    )
+
+
+def test_coming_back_from_logs_gives_the_mean_and_not_the_median():
+    lon, lat = RANDOM.uniform(0, 10, (2, 400))
+    rows = world.readings(lon, lat, RANDOM.lognormal(3, 0.8, 400))
+    model = configure("gp", {})
+    found = model.predict(model.fit(rows, rows, 0), rows, rows)["pm25"]
+    assert found.mean() == pytest.approx(rows.pm25.mean(), rel=0.03)
+
+
+def test_stations_that_report_only_in_another_period_still_help():
+    both = world.samples(levels=(1, 2)).keeping([])
+    rows = both[(both.period == 0) | (both.station < 25)]
+    model, places = configure("gp", {}), world.elsewhere(period=1).keeping([])
+    state, truth = model.fit(rows, rows, 0), 2 * world.truth(places.lon, places.lat)
+    alone, helped = (
+        score(truth, model.predict(state, places, r)["pm25"]).rmse
+        for r in (rows[rows.period == 1], rows)
+    )
+    assert helped < alone / 2
+
+
+@pytest.mark.parametrize("kind", ["gp", "kriging"])
+def test_neighbourhoods_come_close_to_the_exact_answer(kind, monkeypatch):
+    lon, lat = RANDOM.uniform([100, 30], [110, 40], (1500, 2)).T
+    rows = world.readings(lon, lat, world.truth(lon, lat) + RANDOM.normal(size=1500))
+    model, places = (
+        configure(kind, {"fitted_rows": 300} if kind == "gp" else {}),
+        world.elsewhere().keeping([]),
+    )
+    state = model.fit(rows, rows, 0)
+    exact = model.predict(state, places, rows[:])["pm25"]
+    monkeypatch.setattr(conditioning, "EXACT_STATIONS", 1000)
+    local = model.predict(state, places, rows[:])["pm25"]
+    assert 0 < np.abs(local - exact).max() < 0.3
+    assert model.predict(state, places[3:4], rows[:])["pm25"] == pytest.approx(local[3:4])
