@@ -12,18 +12,35 @@ FOLDS = [{"scheme": "attribute", "attribute": "group"}]
 def test_screening(loaded):
     loaded.layer("twin", world.haze_layer(2))
     loaded.layer("side", geotiff(world.CELL_LON > 105, size=0.1), kind="categorical")
-    found = loaded.post("/v1/analyses/screening", periods=["2015"], covariates=["haze", "twin", "side"])
+    found = loaded.post(
+        "/v1/analyses/screening", periods=["2015"], covariates=["haze", "twin", "side"]
+    )
     haze, twin, side = found["variables"]
     assert [each["selected"] for each in found["variables"]] == [True, False, True]
-    assert (twin["vif"] > 1e6, side["pearson"], found["risk"]["side"]["strata"]) == (True, None, [0, 1])
-    assert haze["pearson"] == pytest.approx(np.corrcoef(world.haze(world.LON, world.LAT), world.pm25())[0, 1], abs=0.01)
+    assert (twin["vif"] > 1e6, side["pearson"], found["risk"]["side"]["strata"]) == (
+        True,
+        None,
+        [0, 1],
+    )
+    assert haze["pearson"] == pytest.approx(
+        np.corrcoef(world.haze(world.LON, world.LAT), world.pm25())[0, 1], abs=0.01
+    )
     assert len(found["interaction"]) == len(found["ecological"]) == 3
 
 
 def test_a_sweep_gives_what_training_each_value_would(loaded, name):
-    table = loaded.post("/v1/analyses/sweep", kind="idw", parameter="k", values=[1, 3, 30], periods=["2015"], validation=FOLDS)
+    table = loaded.post(
+        "/v1/analyses/sweep",
+        kind="idw",
+        parameter="k",
+        values=[1, 3, 30],
+        periods=["2015"],
+        validation=FOLDS,
+    )
     assert [row["value"] for row in table["rows"]] == [1, 3, 30]
-    trained = loaded.train(name, kind="idw", params={"k": 30}, periods=["2015"], validation=FOLDS)["validation"][0]
+    trained = loaded.train(name, kind="idw", params={"k": 30}, periods=["2015"], validation=FOLDS)[
+        "validation"
+    ][0]
     swept = table["rows"][2]["validation"][0]
     assert (swept["rmse"], swept["fitting"]) == (trained["rmse"], trained["fitting"])
     assert table["best"] == "k = 3"
@@ -42,9 +59,15 @@ def test_a_comparison_scores_everyone_on_the_same_rows(loaded):
 
 
 def test_influence_ranks_the_factors_beside_the_baselines(loaded):
-    loaded.layer("satellite", geotiff(40 * world.haze(world.CELL_LON, world.CELL_LAT), size=0.1), period="2015")
+    loaded.layer(
+        "satellite",
+        geotiff(40 * world.haze(world.CELL_LON, world.CELL_LAT), size=0.1),
+        period="2015",
+    )
     loaded.layer("noise", geotiff(np.random.default_rng(0).normal(size=(100, 100)), size=0.1))
-    table = loaded.post("/v1/analyses/influence", periods=["2015"], covariates=["haze", "noise"], params=SMALL_CNN)
+    table = loaded.post(
+        "/v1/analyses/influence", periods=["2015"], covariates=["haze", "noise"], params=SMALL_CNN
+    )
     rows = {row["name"]: row["validation"] for row in table["rows"]}
     assert list(rows) == ["cnn: haze + noise", "cnn: haze", "cnn: noise", "gwr: haze + noise"]
     for telling, idle in zip(rows["cnn: haze"], rows["cnn: noise"], strict=True):

@@ -11,8 +11,21 @@ from tests import world
 from tests.harness import geotiff, refused
 
 ON_A_LAYER = {"target": "satellite", "grid": "land"}
-SMALL_CNN = ON_A_LAYER | {"n": 2, "channels": [8, 8, 8, 8], "hidden": 16, "steps": 80, "tiles": 4, "learning_rate": 0.03}
-PARAMS = {"cnn": SMALL_CNN, "lstm": {"window": 1, "batch": 16, "epochs": 20}, "rf": {"trees": 10}, "sbpnn": {"optimiser": "lm"}, "bpnn": {"optimiser": "lm"}}
+SMALL_CNN = ON_A_LAYER | {
+    "n": 2,
+    "channels": [8, 8, 8, 8],
+    "hidden": 16,
+    "steps": 80,
+    "tiles": 4,
+    "learning_rate": 0.03,
+}
+PARAMS = {
+    "cnn": SMALL_CNN,
+    "lstm": {"window": 1, "batch": 16, "epochs": 20},
+    "rf": {"trees": 10},
+    "sbpnn": {"optimiser": "lm"},
+    "bpnn": {"optimiser": "lm"},
+}
 
 
 @pytest.fixture
@@ -24,7 +37,12 @@ def satellite(loaded):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_trains_and_maps_with_intervals(satellite, name, kind):
-    request = {"kind": kind, "periods": ["2015"], "covariates": ["haze"], "params": PARAMS.get(kind, {})}
+    request = {
+        "kind": kind,
+        "periods": ["2015"],
+        "covariates": ["haze"],
+        "params": PARAMS.get(kind, {}),
+    }
     manifest = satellite.train(name, **request, validation=[{"scheme": "block", "folds": 2}])
     assert manifest["validation"][0]["rmse"] < 11
     made = satellite.post("/v1/maps", model=name, period="2015", grid="land")
@@ -48,9 +66,14 @@ def test_auto_is_the_default_and_needs_30_stations_and_no_covariate(loaded, name
 
 
 def test_a_grid_kind_answers_with_its_cell_and_reports_accuracy(satellite, name):
-    manifest = satellite.train(name, kind="cnn", periods=["2015"], covariates=["haze"], params=SMALL_CNN)
+    manifest = satellite.train(
+        name, kind="cnn", periods=["2015"], covariates=["haze"], params=SMALL_CNN
+    )
     random, block = manifest["validation"]
-    assert [(each["scheme"], each["holdout"]) for each in (random, block)] == [("sample", 0.1), ("block", 0.1)]
+    assert [(each["scheme"], each["holdout"]) for each in (random, block)] == [
+        ("sample", 0.1),
+        ("block", 0.1),
+    ]
     matrix = np.array(random["confusion_matrix"])
     assert (matrix.shape, matrix.sum(), random["accuracy"]) == ((11, 11), 102, matrix.trace() / 102)
     assert random["accuracy"] > random["majority_accuracy"]
@@ -64,12 +87,22 @@ def test_a_grid_kind_answers_with_its_cell_and_reports_accuracy(satellite, name)
 
 @pytest.mark.parametrize("kind", ["gwr", "rf"])
 def test_a_layer_as_the_target_of_a_station_kind(satellite, name, kind):
-    request = {"kind": kind, "periods": ["2015"], "covariates": ["haze"], "validation": [{"scheme": "sample", "holdout": 0.2}]}
+    request = {
+        "kind": kind,
+        "periods": ["2015"],
+        "covariates": ["haze"],
+        "validation": [{"scheme": "sample", "holdout": 0.2}],
+    }
     manifest = satellite.train(name, **request, params=PARAMS.get(kind, {}) | ON_A_LAYER)
     assert (manifest["rows"], manifest["stations"]) == (32 * 32, 0)
-    assert manifest["validation"][0]["accuracy"] > 1.3 * manifest["validation"][0]["majority_accuracy"]
+    assert (
+        manifest["validation"][0]["accuracy"] > 1.3 * manifest["validation"][0]["majority_accuracy"]
+    )
     assert satellite.point(name, 105, 35, "2015")["nearest_station_km"] is None
-    for params, cause in (({"target": "haze", "grid": "land"}, "cannot be a covariate"), ({"target": "satellite"}, "go together")):
+    for params, cause in (
+        ({"target": "haze", "grid": "land"}, "cannot be a covariate"),
+        ({"target": "satellite"}, "go together"),
+    ):
         with refused(422, cause):
             satellite.train(name, **request, params=params)
 
@@ -77,21 +110,35 @@ def test_a_layer_as_the_target_of_a_station_kind(satellite, name, kind):
 def test_an_lstm_sees_a_window_and_with_a_lead_forecasts(loaded, name):
     for year in (2016, 2017, 2019):
         world.add_readings(loaded, year, world.pm25(seed=year))
-    request = {"kind": "lstm", "covariates": ["haze"], "validation": [{"scheme": "station", "folds": 2}], "calibrate": False}
+    request = {
+        "kind": "lstm",
+        "covariates": ["haze"],
+        "validation": [{"scheme": "station", "folds": 2}],
+        "calibrate": False,
+    }
     with refused(422, "window of 3 consecutive periods"):
         loaded.train(name, **request, periods=["2016", "2017", "2019"])
     params = {"window": 2, "lead": 1, "epochs": 5}
     manifest = loaded.train(name, **request, periods=["2015..2017", "2019"], params=params)
     assert set(loaded.held_out(manifest)["period"]) == {2017}
     forecast = loaded.point(name, 105, 35, "latest")
-    assert (forecast["period"], forecast["period_trained"], forecast["stations_used"]) == ("2018", False, 120)
+    assert (forecast["period"], forecast["period_trained"], forecast["stations_used"]) == (
+        "2018",
+        False,
+        120,
+    )
     with refused(422, "Too little data for 2018"):
         loaded.point(name, 105, 35, "2019")
 
 
 def test_screening_leaves_a_covariate_out_of_the_version(loaded, name):
     loaded.layer("noise", geotiff(np.random.default_rng(0).normal(size=(100, 90)), size=0.1))
-    manifest = loaded.train(name, kind="sar", periods=["2015"], covariates=["noise", "haze"], screen=True)
-    assert {each["name"]: each["selected"] for each in manifest["screening"]} == {"noise": False, "haze": True}
+    manifest = loaded.train(
+        name, kind="sar", periods=["2015"], covariates=["noise", "haze"], screen=True
+    )
+    assert {each["name"]: each["selected"] for each in manifest["screening"]} == {
+        "noise": False,
+        "haze": True,
+    }
     assert list(manifest["fitted"]["coefficients"]) == ["haze", "intercept"]
     assert loaded.point(name, 109.5, 35, "2015")["pm25"] > 0  # beyond the noise

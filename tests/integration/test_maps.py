@@ -17,7 +17,9 @@ ALBERS = "+proj=aea +lat_1=25 +lat_2=47 +lon_0=105 +datum=WGS84"
 
 @pytest.fixture
 def make(loaded, name):
-    loaded.train(name, kind="sbpnn", periods=["2015"], covariates=["haze"], validation=[], calibrate=False)
+    loaded.train(
+        name, kind="sbpnn", periods=["2015"], covariates=["haze"], validation=[], calibrate=False
+    )
 
     def make(period="2015", grid="land", model=name):
         return loaded.get(

@@ -27,7 +27,13 @@ def test_the_posterior_equals_scikit_learns():
     ours = replace(kernel_of(NUMBERS), linear=np.zeros(2))
     terms = zip(kernel.TERMS, ours.variances, ours.scales, strict=True)
     # A constant of huge variance stands for our free mean.
-    theirs = sum((v * (Matern(3**0.5 / s, nu=1.5) if t.smooth else Matern(1 / s, nu=0.5)) for t, v, s in terms), 1e6)
+    theirs = sum(
+        (
+            v * (Matern(3**0.5 / s, nu=1.5) if t.smooth else Matern(1 / s, nu=0.5))
+            for t, v, s in terms
+        ),
+        1e6,
+    )
     peer = GaussianProcessRegressor(theirs, alpha=ours.nugget, optimizer=None).fit(
         FEATURES[:30], VALUES[:30]
     )

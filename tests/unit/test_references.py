@@ -169,7 +169,8 @@ def test_discretisations_match_gd():
     cases = [
         case
         for case in run["grid"]
-        if case["method"] != "geometric" and (case["method"] != "sd" or case["variable"] == "Tempchange")
+        if case["method"] != "geometric"
+        and (case["method"] != "sd" or case["variable"] == "Tempchange")
     ]
     assert len(cases) == 65
     for case in cases:

@@ -39,7 +39,7 @@ def run(
     entries = dataset.read(file or simulated.Island().write(settings.home / "data"))
     of = "simulated " if island else ""
     terminal.say(f"Hazegrid on {file or 'simulated data: none of it was measured'}", "bold")
-    with _service(settings, port) as (client, service):
+    with own_service(settings, port) as (client, service):
         loaded = loading.load(client, entries)
         report.scores(client, loaded.versions, of)
         example = "/v1/models"
@@ -66,7 +66,7 @@ def _home_name(file: Path | None) -> str:
 
 
 @contextmanager
-def _service(
+def own_service(
     settings: Settings, port: int | None
 ) -> Iterator[tuple[Client, subprocess.Popen[bytes]]]:
     settings.make_home()
@@ -124,8 +124,11 @@ def _show_point(client: Client, made: Json, island: simulated.Island | None, of:
     path += f"&lon={lon}&lat={lat}"
     point = client.get(path)
     estimate = point["reason"] or f"{point['pm25']:.1f} µg/m³"
+    if point["lower"] is not None:
+        estimate += f" (90% interval {point['lower']:.1f} to {point['upper']:.1f})"
     terminal.say(f"Estimate of {of}PM2.5 at {lon}, {lat} in {made['period']}", "bold")
-    terminal.say(f"{estimate}, {point['nearest_station_km']:.1f} km from the nearest station.")
+    km = terminal.figure(point["nearest_station_km"], ".1f")
+    terminal.say(f"{estimate}, {km} km from the nearest station.")
     if island:
         truth = island.true_pm25(np.array([lon]), np.array([lat])).item()
         terminal.say(f"The simulated true value is {truth:.1f} µg/m³.")

@@ -137,7 +137,7 @@ def _dataset() -> str:
     tables.append(
         ("grids", {"name": "simulated", "bounds": BOUNDS, "resolution": 0.1, "mask": "simulated"})
     )
-    for kind in ("sbpnn", "rf"):
+    for kind in ("auto", "sbpnn"):
         model = {
             "name": f"simulated-{kind}",
             "kind": kind,
@@ -145,7 +145,7 @@ def _dataset() -> str:
             "covariates": covariates,
         }
         tables.append(("models", dict(model)))
-    tables.append(("maps", {"model": "simulated-sbpnn", "period": YEAR, "grid": "simulated"}))
+    tables.append(("maps", {"model": "simulated-auto", "period": YEAR, "grid": "simulated"}))
     return "# Simulated data. None of it was measured.\n" + "".join(
         f"\n[[{section}]]\n"
         + "".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items())

@@ -47,7 +47,10 @@ def joined(folds: Sequence[HeldOut]) -> HeldOut:
         column("nearest_km"),
         sum((fold.fitting for fold in folds), Errors()),
         np.sum([fold.fitting_classes for fold in folds], axis=0),
-        {name: sum((f.shuffled.get(name, Errors()) for f in folds), Errors()) for name in folds[0].shuffled},
+        {
+            name: sum((f.shuffled.get(name, Errors()) for f in folds), Errors())
+            for name in folds[0].shuffled
+        },
     )
 
 

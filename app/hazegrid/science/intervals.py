@@ -19,6 +19,8 @@ FEWEST_RESIDUALS = 10
 _MOST_RESIDUALS = 20_000
 _QUANTILES = 400
 _TAIL_DEGREES = 6
+_KNOTS = 9
+_TRUSTED_RESIDUALS = 40
 # The logarithms of the three variances, the power of distance, and the power of the estimate.
 _START = np.array([-1.5, -1.0, -1.0, 0.9, 0.6])
 _PRIOR_SD = np.array([3.0, 3.0, 3.0, 0.3, 0.3])
@@ -30,10 +32,13 @@ class ErrorModel:
     numbers: Floats
     typical: Floats
     """An estimate, a distance, an error, and the variance at which distance stops counting."""
+    knots_km: Floats
+    corrections: Floats
+    """At those distances, the factor on the scale where the smooth law misses the residuals."""
     scores: Floats
-    """Standard normal quantiles, and beside them:"""
+    """Standard normal quantiles."""
     errors: Floats
-    """the same quantiles of the error, in scales."""
+    """The same quantiles of the error, in scales."""
 
     @classmethod
     def fit(
@@ -44,7 +49,7 @@ class ErrorModel:
         residual = observed - predicted
         spread = max(float(np.sqrt(np.mean(residual**2))), 1e-9)
         typical = np.array([max(predicted.mean(), 1e-9), max(km.mean(), 1e-3), spread, np.inf])
-        model = cls(_START, typical, np.empty(0), np.empty(0))
+        model = cls(_START, typical, np.ones(1), np.ones(1), np.empty(0), np.empty(0))
 
         def loss(numbers: Floats) -> float:
             """Student's t, so that a few wild readings do not set everyone's width."""
@@ -60,7 +65,8 @@ class ErrorModel:
         # Far from everything, the error is about that of two unrelated stations.
         seen = np.exp(numbers[1]) * (km.max() / typical[1]) ** numbers[3]
         typical[3] = max(seen, 2 * observed.var() / spread**2)
-        model = cls(numbers, typical, model.scores, model.errors)
+        model = replace(model, numbers=numbers)
+        model = model._corrected(residual / model.scale(predicted, km, sd), km)
         # The scale was fitted to these very residuals, which flatters it when they are few.
         errors = np.sort(residual / model.scale(predicted, km, sd)) * (1 + 3 / sites)
         ranks = evenly(len(errors), _QUANTILES)
@@ -68,16 +74,37 @@ class ErrorModel:
             model, scores=special.ndtri((ranks + 1) / (len(errors) + 1)), errors=errors[ranks]
         )
 
+    def _corrected(self, errors: Floats, km: Floats) -> "ErrorModel":
+        """Bring each distance's coverage towards the whole's, as far as its residuals bear that out."""
+        position = np.log(np.maximum(km, 0.01))
+        knots = np.linspace(*np.quantile(position, [0.02, 0.99]) + np.array([0, 1e-6]), _KNOTS)
+        low, high = np.quantile(errors, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+        needed = np.abs(errors - (low + high) / 2) / max((high - low) / 2, 1e-9)
+        shares = [np.interp(position, knots, knot) + 1e-9 for knot in np.eye(_KNOTS)]
+        local = np.array([np.quantile(needed, LEVEL, weights=w, method="inverted_cdf") for w in shares])
+        counts = np.sum(shares, axis=1)
+        law = self._by_distance(np.exp(knots))
+        wanted = law * local.clip(0.3, 3) ** (counts / (counts + _TRUSTED_RESIDUALS))
+        rising = optimize.isotonic_regression(wanted, weights=counts).x
+        return replace(self, knots_km=np.exp(knots), corrections=rising / law)
+
+    def _by_distance(self, km: Floats) -> Floats:
+        near, far = np.exp(self.numbers[:2])
+        growth = np.minimum(far * (km / self.typical[1]) ** self.numbers[3], self.typical[3])
+        return np.asarray(np.sqrt(near + growth))
+
     @property
     def state(self) -> State:
         return asdict(self)
 
     def scale(self, pm25: Floats, km: Floats, sd: Floats | float) -> Floats:
-        level, distance, spread, most = self.typical
-        near, far, own = np.exp(self.numbers[:3])
-        growth = np.minimum(far * (km / distance) ** self.numbers[3], most)
+        level, _, spread, _ = self.typical
         relative = (0.2 + 0.8 * pm25 / level) ** self.numbers[4]
-        return np.asarray(np.sqrt((spread * relative) ** 2 * (near + growth) + own * sd**2))
+        smooth = np.hypot(spread * relative * self._by_distance(km), np.exp(self.numbers[2] / 2) * sd)
+        # Interpolating the corrected law, and not the factor, keeps it from ever falling.
+        within = km.clip(self.knots_km[0], self.knots_km[-1])
+        corrected = np.interp(within, self.knots_km, self.corrections * self._by_distance(self.knots_km))
+        return np.asarray(smooth * corrected / self._by_distance(within))
 
     @property
     def _curve(self) -> tuple[Floats, Floats]:

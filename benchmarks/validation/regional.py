@@ -1,0 +1,128 @@
+"""Whether a region's intervals hold the truth, over simulated fields where it is known."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import shapely
+
+from benchmarks.validation.study import section, table
+from hazegrid.cli.simulated import BOUNDS, GRID, Island
+
+FIELDS = {"auto": 30, "kriging": 30, "rf": 30}
+LAYERS = ["aod", "elevation", "population"]
+FIGURES = ["area_share_above", "mean"]
+
+
+def _load(study, seed):
+    """A fresh island in a year of its own, with 40 to 150 of its clustered stations."""
+    island, year, client = Island(seed), str(1901 + seed), study.client
+    random = np.random.default_rng(seed)
+    with tempfile.TemporaryDirectory() as name:
+        folder = island.write(Path(name)).parent
+        kept = random.permutation(len(island.stations))[: random.integers(40, 151)]
+        own = {"station_id": f"field-{seed}-" + pl.col("station_id")}
+        pl.read_csv(folder / "stations.csv")[kept].with_columns(**own).write_csv(
+            folder / "stations.csv"
+        )
+        pl.read_csv(folder / "pm25.csv")[kept].with_columns(**own, period=pl.lit(year)).write_csv(
+            folder / "pm25.csv"
+        )
+        uploads = [
+            ("/v1/stations/import", "stations.csv", {}),
+            ("/v1/observations/import", "pm25.csv", {}),
+        ]
+        uploads.append(("/v1/regions", "regions.geojson", {"set": f"simulated-{seed}"}))
+        for layer in LAYERS:
+            transform = "log1p" if layer == "population" else "none"
+            uploads.append(
+                (
+                    "/v1/layers",
+                    f"{layer}.tif",
+                    {"variable": f"simulated_{layer}", "period": year, "transform": transform},
+                )
+            )
+        for job in [client.upload(path, [folder / file], fields) for path, file, fields in uploads]:
+            client.wait(job)
+    client.post(
+        "/v1/grids",
+        name=f"simulated-{seed}",
+        bounds=BOUNDS,
+        resolution=0.1,
+        mask=f"simulated-{seed}",
+    )
+    return island, year
+
+
+def _trial(study, island, year, seed, kind):
+    """For the whole island and for each quarter: whether each interval held, and its width."""
+    name, covariates = f"simulated-{seed}", [f"simulated_{layer}" for layer in LAYERS]
+    params = {"trees": 50, "slv": True} if kind == "rf" else {}
+    made = study.train(
+        "simulated", kind=kind, params=params, periods=[year], covariates=covariates, validation=[]
+    )
+    map_id = study.job("/v1/maps", model=f"simulated@{made['version']}", period=year, grid=name)[
+        "id"
+    ]
+    lon, lat = GRID.centres()
+    truth, area = island.true_pm25(lon, lat), GRID.areas_km2()
+    on_land = truth[shapely.contains_xy(island.land, lon, lat)]
+    limit = round(np.quantile(on_land, np.random.default_rng(seed).uniform(0.25, 0.75)))
+    found = study.client.get(f"/v1/maps/{map_id}/exceedance", threshold=limit, regions=name)
+    shapes = [
+        shapely.geometry.shape(f["geometry"])
+        for f in study.client.get(f"/v1/regions/{name}")["features"]
+    ]
+    for region, shape in zip(
+        [found["total"], *found["regions"]], [island.land, *shapes], strict=True
+    ):
+        weights = area * shapely.contains_xy(shape, lon, lat)
+        for figure, values in zip(FIGURES, (truth > limit, truth), strict=True):
+            low, high = region[f"{figure}_interval"]
+            held = low <= np.average(values, weights=weights) <= high
+            yield {
+                "kind": kind,
+                "whole": shape is island.land,
+                "figure": figure,
+                "held": bool(held),
+                "width": high - low,
+            }
+
+
+def coverage_of_shares(study):
+    results = []
+    for seed in range(max(FIELDS.values())):
+        island, year = _load(study, seed)
+        for kind in (kind for kind, count in FIELDS.items() if seed < count):
+            results += _trial(study, island, year, seed, kind)
+    frame = pl.DataFrame(results)
+
+    def held(kind, figure, whole):
+        part = frame.filter(kind=kind, figure=figure, whole=whole)["held"]
+        return f"{part.mean():.0%} of {len(part)}"
+
+    rows = [
+        [
+            f"`{kind}`",
+            *(held(kind, figure, whole) for figure in FIGURES for whole in (True, False)),
+            f"{frame.filter(kind=kind, figure=FIGURES[0], whole=True)['width'].mean():.0%}",
+        ]
+        for kind in FIELDS
+    ]
+    return section(
+        "Coverage of regional intervals, on simulated fields",
+        "How often a 90% interval holds the true figure, on simulated islands like the demo's, each "
+        "with 40 to 150 clustered stations and a limit that cuts it in two. `rf` has the SLV and 50 trees.",
+        table(
+            [
+                "Kind",
+                "Share above: island",
+                "Quarters",
+                "Mean: island",
+                "Quarters",
+                "Width of the island's share",
+            ],
+            rows,
+        ),
+    )
