@@ -102,7 +102,9 @@ class Service:
     def empty(self):
         """Forget all data. The counters rise on, or the service would trust stale caches."""
         self.sql("UPDATE jobs SET status = 'dismissed' WHERE finished IS NULL")
-        tables = "stations, readings, hourly_readings, variables, region_sets, versions"
+        tables = (
+            "stations, readings, hourly_readings, variables, feature_sets, region_sets, versions"
+        )
         self.sql(f"TRUNCATE {tables} CASCADE; UPDATE revisions SET number = number + 1")
 
     def get(self, path, **query):

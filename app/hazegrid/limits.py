@@ -1,7 +1,10 @@
 """The sizes past which input is refused. docs/configuration.md states them."""
 
 UPLOAD_BYTES = 2 * 2**30
-UNPACKED_TABLE_BYTES = 2 * 2**30
+UNPACKED_BYTES = 4 * 2**30
+ARCHIVE_FILES = 10_000
+LAYERS_IN_A_FILE = 4_000
+FILLED_CELLS = 60_000_000
 GEOJSON_BYTES = 256 * 2**20
 JSON_BODY_BYTES = 32 * 2**20
 RASTER_CELLS = 1_000_000_000

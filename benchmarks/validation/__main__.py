@@ -1,6 +1,6 @@
 """Regenerate docs/validation.md: `python -m benchmarks.validation ../shared/china/dataset.toml`.
 
-It runs a service of its own under build/, and takes about 45 minutes on two cores. With `--resume`
+It runs a service of its own under build/, and takes about an hour on two cores. With `--resume`
 it keeps the sections that an earlier run finished.
 """
 
@@ -34,13 +34,13 @@ SECTIONS = [
 INTRODUCTION = """# Validation
 
 Written by `python -m benchmarks.validation ../shared/china/dataset.toml`, over HTTP, with default
-parameters unless stated, on {cores} cores ({machine}). Errors are in µg/m³, and a pair of figures is
-R² / RMSE over the pooled held-out predictions.
+parameters unless stated, on {cores} cores ({machine}). Errors are in µg/m³, and a pair of figures
+is R² / RMSE over the pooled held-out predictions.
 
-The readings are from 1,416 sites of China's national network (CNEMC; 2014-2016 by way of the WHO and
-the University of Exeter). The nine covariates are AOD and pressure (NASA MERRA-2), elevation,
-temperature, precipitation and vapour density (ITU-R), population (CIESIN GPW), night lights and NDVI
-(NASA). `fold_station` and `fold_block` are fixed 10-fold splits, by site and by 2° block.
+The readings are from 1,416 sites of China's national network (CNEMC; 2014-2016 by way of the WHO
+and the University of Exeter). The nine covariates are AOD and pressure (NASA MERRA-2), elevation,
+temperature, precipitation and vapour density (ITU-R), population (CIESIN GPW), night lights and
+NDVI (NASA). `fold_station` and `fold_block` are fixed 10-fold splits, by site and by 2° block.
 
 **These are not the papers' data.** AOD and weather are long-term climatologies, and not the year's
 values. Wind, boundary layer height, relative humidity and sunshine are absent. Night lights are

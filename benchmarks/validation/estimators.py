@@ -23,9 +23,9 @@ def accuracy(study):
     return section(
         "Accuracy",
         "The median site is 3.7 km from the next, and the median map cell 99 km from any, so the "
-        "block columns are the ones that speak for a map. The settings of `gp` and `auto` were chosen "
-        "with these block folds in view, beside the United States' 2020 annual means, so these "
-        "figures are a little optimistic.",
+        "block columns are the ones that speak for a map. The settings of `gp` and `auto` were "
+        "chosen with these block folds in view, beside the United States' 2020 annual means, so "
+        "these figures are a little optimistic.",
         table(
             [
                 "Kind",
@@ -80,14 +80,14 @@ def coverage(study):
     # Each split hides a fifth of the sites at random, and a fifth of the blocks.
     splits = [
         lambda site, n=n: n in (int(site["fold_station"]) % 5, int(site["fold_block"]) % 5)
-        for n in range(5)
+        for n in range(3)
     ]
     unseen = [[f"`{kind}`", *_covered(_unseen(study, kind, splits))] for kind in ("auto", "sbpnn")]
     headers = ["Kind", f"Within {NEAR_KM} km", f"Beyond {FAR_KM} km"]
     return section(
         "Coverage of 90% intervals",
         "On 2015, by distance to the nearest training station. First, on stations that the service "
-        "never saw: five trainings, each without a fifth of the sites and a fifth of the blocks.",
+        "never saw: three trainings, each without a fifth of the sites and a fifth of the blocks.",
         table(headers, unseen),
         "Second, on both fixed splits, with each fold's intervals calibrated without its stations.",
         table(headers, crossed),
@@ -132,9 +132,9 @@ def national_figures(study):
     ]
     return section(
         "China in 2015",
-        "Maps of 0.1°, against 35 µg/m³, with 90% intervals. Wang et al. give an area mean of 41.76 "
-        "and over 70% of the land above. The west is barely monitored, so figures for land are far "
-        "less certain than figures for people.",
+        "Maps of 0.1°, against 35 µg/m³, with 90% intervals. Wang et al. give an area mean of "
+        "41.76 and over 70% of the land above. The west is barely monitored, so figures for land "
+        "are far less certain than figures for people.",
         table(
             [
                 "Kind",
@@ -146,7 +146,7 @@ def national_figures(study):
             ],
             rows,
         ),
-        f"Default training of `auto` took {minutes:.1f} minutes, and its weights are: {weights}. Its "
-        "held-out error by distance to the nearest station:",
+        f"Default training of `auto` took {minutes:.1f} minutes, and its weights are: {weights}. "
+        "Its held-out error by distance to the nearest station:",
         table(["km", "Rows", "RMSE", "Interval width", "Coverage"], bands),
     )

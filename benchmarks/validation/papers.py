@@ -37,9 +37,9 @@ def wang(study):
 
     return section(
         "Wang et al. (2019): BPNN against S-BPNN",
-        "By `fold_station`. The paper's seasons are those of 2015, and its table of them is not in "
-        "our copy; it says that S-BPNN wins in each, with the least error in summer and the most in "
-        "winter. It averages its folds' scores, and we pool the predictions.",
+        "By `fold_station`. The paper's seasons are those of 2015, and its table of them is not "
+        "in our copy; it says that S-BPNN wins in each, with the least error in summer and the "
+        "most in winter. It averages its folds' scores, and we pool the predictions.",
         table(["Period", "Sites", "BPNN fit R²", "S-BPNN fit R²", "BPNN", "S-BPNN", "`idw`"], rows),
         "The paper chose 7 hidden units and 3 neighbours. S-BPNN on 2015:",
         swept("hidden", [1, 3, 7, 15, 33]),
@@ -56,11 +56,11 @@ def yang(study):
     monthly = study.compare(["lstm"], ["2019-01..2019-12"], [{"scheme": "station", "folds": 4}])
     return section(
         "Yang et al. (2024): forest against LSTM",
-        "The paper has 2014-2021, with yearly covariates. Ours do not vary by year, so the forest "
-        "needs the SLV to tell years apart. Our LSTM sees each period's covariates and SLV, and never "
-        "the place's own past. All rows but the last of ours are scored on 2016-2019, the years with "
-        "a full window. `lead` 1 is the paper's reading, and is scored on 2017-2019; leaving a year "
-        "out would leave it no window to train on.",
+        "The paper has 2014-2021, with yearly covariates. Ours do not vary by year, so the "
+        "forest needs the SLV to tell years apart. Our LSTM sees each period's covariates and "
+        "SLV, and never the place's own past. All rows but the last of ours are scored on "
+        "2016-2019, the years with a full window. `lead` 1 is the paper's reading, and is scored "
+        "on 2017-2019; leaving a year out would leave it no window to train on.",
         table(
             ["Model", "By sample", "By division", "By year", "By `fold_station`"],
             [
@@ -136,12 +136,13 @@ def li(study):
     }
     return section(
         "Li et al. (2019): CNN against GWR",
-        f"The share of cells in the right one of 11 classes, on {random['n'] + random['fitting']['n']:,} "
-        "cells of 0.1°. Our target is satellite PM2.5 for 2021 (ACAG V5.GL.03), from population, night "
-        "lights, elevation and land cover (MODIS); the paper's is for 2010, on 96,337 cells. Its "
-        "headline, the overall figure, counts training cells. A random 10% of cells lie beside "
-        "training cells, so that figure mostly measures interpolation; only held-out blocks show "
-        "what the factors themselves tell.",
+        "The share of cells in the right one of 11 classes, on "
+        f"{random['n'] + random['fitting']['n']:,} cells of 0.1°. Our target is satellite PM2.5 "
+        "for 2021 (ACAG V5.GL.03), from population, night lights, elevation and land cover "
+        "(MODIS); the paper's is for 2010, on 96,337 cells. Its headline, the overall figure, "
+        "counts training cells. A random 10% of cells lie beside training cells, so that figure "
+        "mostly measures interpolation; only held-out blocks show what the factors themselves "
+        "tell.",
         table(
             ["Model", *_HEADERS],
             [
@@ -154,8 +155,9 @@ def li(study):
                 ),
             ],
         ),
-        f"The CNN's continuous estimate scores {pair(random)} on the random cells and {pair(block)} "
-        f"on the blocks. Its two fits, side by side on one core each, took {minutes:.0f} minutes.",
+        f"The CNN's continuous estimate scores {pair(random)} on the random cells and "
+        f"{pair(block)} on the blocks. Its two fits, side by side on one core each, took "
+        f"{minutes:.0f} minutes.",
     )
 
 

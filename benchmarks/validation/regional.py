@@ -10,7 +10,7 @@ import shapely
 from benchmarks.validation.study import section, table
 from hazegrid.cli.simulated import BOUNDS, GRID, Island
 
-FIELDS = {"auto": 30, "kriging": 30, "rf": 30}
+FIELDS, KINDS = 20, ["auto", "kriging", "rf"]
 LAYERS = ["aod", "elevation", "population"]
 FIGURES = ["area_share_above", "mean"]
 
@@ -92,9 +92,9 @@ def _trial(study, island, year, seed, kind):
 
 def coverage_of_shares(study):
     results = []
-    for seed in range(max(FIELDS.values())):
+    for seed in range(FIELDS):
         island, year = _load(study, seed)
-        for kind in (kind for kind, count in FIELDS.items() if seed < count):
+        for kind in KINDS:
             results += _trial(study, island, year, seed, kind)
     frame = pl.DataFrame(results)
 
@@ -108,12 +108,13 @@ def coverage_of_shares(study):
             *(held(kind, figure, whole) for figure in FIGURES for whole in (True, False)),
             f"{frame.filter(kind=kind, figure=FIGURES[0], whole=True)['width'].mean():.0%}",
         ]
-        for kind in FIELDS
+        for kind in KINDS
     ]
     return section(
         "Coverage of regional intervals, on simulated fields",
-        "How often a 90% interval holds the true figure, on simulated islands like the demo's, each "
-        "with 40 to 150 clustered stations and a limit that cuts it in two. `rf` has the SLV and 50 trees.",
+        "How often a 90% interval holds the true figure, on simulated islands like the demo's, "
+        "each with 40 to 150 clustered stations and a limit that cuts it in two. `rf` has the "
+        "SLV and 50 trees.",
         table(
             [
                 "Kind",

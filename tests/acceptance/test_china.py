@@ -28,7 +28,13 @@ def china(tmp_path_factory):
 
 def r2(china, kind, periods=("2015",), validation=FIXED_FOLDS, **request):
     manifest = china.train(
-        kind, kind=kind, periods=periods, covariates=COVARIATES, validation=validation, **request
+        kind,
+        kind=kind,
+        periods=periods,
+        covariates=COVARIATES,
+        validation=validation,
+        calibrate=False,
+        **request,
     )
     return [each["r2"] for each in manifest["validation"]]
 
@@ -49,7 +55,15 @@ def test_idw_gives_the_reference_scores(china):
 
 
 @pytest.mark.parametrize(
-    ("kind", "least"), [("sbpnn", [0.875, 0.52]), ("bpnn", [0.74]), ("rf", [0.85])]
+    ("kind", "least"),
+    [
+        ("sbpnn", [0.875, 0.52]),
+        ("bpnn", [0.74]),
+        ("rf", [0.85]),
+        ("gwr", [0.83, 0.464]),
+        ("sar", [0.86, 0.58]),
+        ("kriging", [0.88, 0.6]),
+    ],
 )
 def test_scores_by_fixed_folds(china, kind, least):
     assert np.all(np.array(r2(china, kind, validation=FIXED_FOLDS[: len(least)])) >= least)
@@ -58,7 +72,9 @@ def test_scores_by_fixed_folds(china, kind, least):
 @pytest.mark.parametrize("season", ["spring", "summer", "autumn", "winter"])
 def test_a_network_for_each_season(china, season):
     request = {"periods": [f"2019-{season}"], "validation": [{"scheme": "station", "folds": 4}]}
-    (found,) = china.train(season, kind="sbpnn", covariates=COVARIATES, **request)["validation"]
+    (found,) = china.train(season, kind="sbpnn", covariates=COVARIATES, calibrate=False, **request)[
+        "validation"
+    ]
     assert found["n"] > 1000
     assert found["r2"] > found["idw"]["r2"] - 0.03 > 0.5
 
@@ -88,3 +104,71 @@ def test_loading_again_changes_nothing(china):
     again = command("load", DATASET, home=china.home)
     assert again.stdout.count("skipped: same as version 1") == 2
     assert [china.get(path) for path in ("/v1/models", "/v1/maps", "/v1/layers")] == before
+
+
+DERIVED = """
+[[layers]]
+variable = "aod_monthly"
+file = "{folder}/layers/aod_monthly.tif"
+climatology = true
+
+[[layers]]
+variable = "rain_monthly"
+file = "{folder}/layers/precipitation_monthly.tif"
+climatology = true
+aggregate = "sum"
+
+[[features]]
+set = "roads"
+file = "{folder}/roads.geojson"
+
+[[features]]
+set = "coal"
+file = "{folder}/coal_plants.csv"
+
+[[derived]]
+variable = "roads"
+method = "length"
+features = "roads"
+radius_km = 10
+grid = "china"
+
+[[derived]]
+variable = "coal"
+method = "count"
+features = "coal"
+radius_km = 10
+grid = "china"
+
+[[derived]]
+variable = "urban"
+method = "class_share"
+source = "landcover"
+classes = [13]
+radius_km = 10
+
+[[models]]
+name = "winter"
+kind = "sbpnn"
+periods = ["2019-winter"]
+covariates = ["aod_monthly", "rain_monthly", "roads", "coal", "urban"]
+validation = [{{ scheme = "station", folds = 4 }}]
+calibrate = false
+"""
+
+
+def test_a_data_set_file_declares_derived_covariates(china, tmp_path):
+    (path := tmp_path / "more.toml").write_text(DERIVED.format(folder=DATASET.parent))
+    loaded = command("load", path, home=china.home)
+    assert loaded.returncode == 0, loaded.stderr
+    manifest = china.get("/v1/models/winter/versions/1")
+    assert manifest["headline"]["r2"] > manifest["headline"]["idw"]["r2"] - 0.02
+    assert [
+        part["layer"] for part in manifest["layers"]["2019-winter"]["aod_monthly"]["parts"]
+    ] == ["month-01", "month-02", "month-12"]
+    for name in ("roads", "coal", "urban"):
+        shanghai, desert = (
+            china.get(f"/v1/layers/{name}/sample", lon=x, lat=y)["value"]
+            for x, y in ((121.45, 31.35), (82, 39))
+        )
+        assert shanghai > desert == 0

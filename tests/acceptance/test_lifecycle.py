@@ -36,7 +36,7 @@ def ended(process):
 def test_a_version_answers_the_same_after_new_data_and_a_killed_service(tmp_path):
     # Too long and too odd for a socket, and closed to other users.
     (folder := tmp_path / ("a long, odd 'name' " * 6)).mkdir(mode=0o700)
-    kinds = {"sbpnn": {}, "bpnn": {}, "rf": {"slv": True, "trees": 10}, "idw": {}}
+    kinds = {"sbpnn": {"epochs": 100}, "rf": {"slv": True, "trees": 10}, "idw": {}, "gp": {}}
     with Service(folder / "home", admin_key="") as service:
         assert stat.S_IMODE((service.home / "admin.key").stat().st_mode) == 0o600
         world.load(service)

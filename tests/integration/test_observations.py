@@ -49,7 +49,7 @@ def test_a_later_value_replaces_and_nothing_doubles(service):
     )
     assert {reason["reason"]: reason["lines"] for reason in first["reasons"]} == {
         "replaced by a later row": [2],
-        "a code for no value": [5],
+        "a code for no value, such as -999": [5],
         "no value": [6],
         "unknown station": [7],
     }

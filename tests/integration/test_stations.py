@@ -21,7 +21,7 @@ def test_an_import_counts_what_it_did_and_keeps_attributes(service):
     first = service.upload(IMPORT, THREE)
     assert counts(first) == [3, 0, 0, 1]
     assert first["reasons"] == [
-        {"reason": "no coordinates", "count": 1, "lines": [5], "station_ids": ["D"]}
+        {"reason": "no coordinates", "count": 1, "lines": [5], "station_ids": ["D"], "file": None}
     ]
     again = service.upload(IMPORT, b"station_id,lon,lat,kind\nA,100.0005,30,urban\nB,101,30,\n")
     assert counts(again) == [0, 1, 1, 0]

@@ -30,7 +30,7 @@ def file(tmp_path):
 
 def readings(path, **fields):
     options = ReadingOptions(**fields)
-    return parse(read_file(path, options), options, KNOWN, Skipping())
+    return pl.concat(parse(found, KNOWN, Skipping()) for found in read_file(path, options))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def readings(path, **fields):
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(file, content):
-    assert readings(file(content)).for_periods.rows() == [
+    assert readings(file(content)).select("station", "pm25", "period").rows() == [
         (1, 12.5, "2019-01-13"),
         (2, 1234, "2019-01-02"),
     ]
@@ -96,25 +96,25 @@ def test_a_file_that_is_no_such_table(file, content, cause):
 
 
 def test_unpacking_stops_at_the_limit(file, monkeypatch):
-    monkeypatch.setattr(limits, "UNPACKED_TABLE_BYTES", 1000)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
     with pytest.raises(TooLarge, match="1,000"):
         readings(file(gzip.compress(CLEAN.encode() + b"\n" * 2000)))
 
 
 def test_a_day_is_the_stations_local_day(file):
     stamps = "station_id,time,pm25\n007,2019-01-01T15:00Z,1\nB,2019-01-01T15:00Z,1\n"
-    found = readings(file(stamps), timezone="Asia/Shanghai").at_times
+    found = readings(file(stamps), timezone="Asia/Shanghai")
     assert found["day"].to_list() == [date(2019, 1, 1), date(2019, 1, 2)]
 
 
 def test_a_date_and_an_hour_column_make_a_time(file):
     found = readings(file("station_id,date,hour,pm25\nB,20190101,0,1\nB,20190101,13,2\n"))
-    assert (found.for_periods.height, found.at_times["instant"].diff()[1]) == (0, 13 * 3600)
+    assert (found["period"].count(), found["instant"].diff()[1]) == (0, 13 * 3600)
 
 
 def test_clock_changes(file):
     twice = "station_id,time,pm25\n007,2019-10-27 02:00,1\n007,2019-10-27 02:00,2\n"
-    found = readings(file(twice), timezone="Europe/Berlin").at_times
+    found = readings(file(twice), timezone="Europe/Berlin")
     assert (found["instant"].diff()[1], found["day_hours"].to_list()) == (3600, [25, 25])
     with pytest.raises(Invalid, match=r"Line 2.*does not exist"):
         readings(file("station_id,time,pm25\n007,2019-03-31 02:30,1"), timezone="Europe/Berlin")
@@ -122,7 +122,7 @@ def test_clock_changes(file):
 
 def test_stations_with_decimal_commas_and_other_headers(file):
     content = "Site;Latitude;Longitude;City\n007;39,867;116,366;北京\n".encode("gbk")
-    (site,) = read_stations(file(content), TableOptions(encoding="gbk"), Skipping())
+    (site,), _ = read_stations(file(content), TableOptions(encoding="gbk"), Skipping())
     assert (site.station_id, site.lon, site.lat, site.attributes) == (
         "007",
         116.366,

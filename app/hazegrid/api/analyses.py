@@ -1,10 +1,25 @@
+from typing import Annotated
+
+from fastapi import UploadFile
+from pydantic import Field
+
 from hazegrid.api.access import Store, resource
-from hazegrid.api.submitting import Submit
+from hazegrid.api.submitting import MULTIPART, Submit
 from hazegrid.jobs.records import Job
 from hazegrid.store import maps
-from hazegrid.workflows import compare, contests, screen, suggest_sites
+from hazegrid.workflows import check_aod, compare, contests, screen, suggest_sites
 
 router = resource("Analyses")
+
+
+class AeronetForm(check_aod.AodCheck):
+    file: list[UploadFile] = Field(min_length=1, description="AERONET version 3 files of AOD")
+
+
+@router.post("/analyses/aeronet", status_code=202)
+def check_against_aeronet(form: Annotated[AeronetForm, MULTIPART], submit: Submit) -> Job:
+    """How well an AOD variable agrees with sun photometers, whose AOD is brought to 550 nm."""
+    return submit.upload(check_aod.HANDLER, form, form.file)
 
 
 @router.post("/analyses/screening", status_code=202)

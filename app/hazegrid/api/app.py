@@ -9,6 +9,7 @@ from fastapi_offline import FastAPIOffline
 
 from hazegrid.api import (
     analyses,
+    features,
     grids,
     health,
     jobs,
@@ -30,6 +31,7 @@ _RESOURCES = (
     observations,
     layers,
     regions,
+    features,
     grids,
     models,
     predictions,

@@ -1,16 +1,16 @@
 from typing import Annotated
 
-from fastapi import Form, Query, UploadFile
+from fastapi import Query, UploadFile
 from pydantic import Field
 
 from hazegrid.api.access import Store, resource
 from hazegrid.api.paging import Listing, Paging
-from hazegrid.api.submitting import Submit
+from hazegrid.api.submitting import MULTIPART, Submit
 from hazegrid.jobs.records import Job
 from hazegrid.science.features import Variable
 from hazegrid.science.sources import layer_period
 from hazegrid.store import layers
-from hazegrid.workflows import covariates, import_layer
+from hazegrid.workflows import covariates, derivations, import_layer, interpolate_weather
 from hazegrid.workflows.fields import Latitude, Longitude
 
 router = resource("Layers")
@@ -18,8 +18,13 @@ router = resource("Layers")
 
 class LayerForm(import_layer.LayerImport):
     file: list[UploadFile] = Field(
-        min_length=1, description="A GeoTIFF in any CRS, or several tiles of one grid"
+        min_length=1,
+        description="GeoTIFF, NetCDF, GRIB, ESRI ASCII or MODIS HDF4; or several tiles or times",
     )
+
+
+class WeatherForm(interpolate_weather.WeatherImport):
+    file: UploadFile = Field(description="A table with `lon`, `lat`, `period` and the values")
 
 
 class VariableLayers(Variable, frozen=True):
@@ -27,11 +32,21 @@ class VariableLayers(Variable, frozen=True):
 
 
 @router.post("/layers", status_code=202)
-def import_file(
-    form: Annotated[LayerForm, Form(media_type="multipart/form-data")], submit: Submit
-) -> Job:
-    """Replaces the variable's layer for that period. The job's result is the layer."""
+def import_file(form: Annotated[LayerForm, MULTIPART], submit: Submit) -> Job:
+    """Replaces those periods' layers. The job's result is the first layer, with all `periods`."""
     return submit.upload(import_layer.HANDLER, form, form.file)
+
+
+@router.post("/layers/derived", status_code=202)
+def derive_layers(method: derivations.AnyMethod, submit: Submit) -> Job:
+    """Each layer records the request and the inputs that made it, as its `derivation`."""
+    return submit(derivations.HANDLER, derivations.DerivationJob(method=method))
+
+
+@router.post("/layers/interpolated", status_code=202)
+def interpolate_stations(form: Annotated[WeatherForm, MULTIPART], submit: Submit) -> Job:
+    """Weather stations to a grid by inverse distance: a layer for each period in the table."""
+    return submit.upload(interpolate_weather.HANDLER, form, [form.file])
 
 
 @router.get("/layers")

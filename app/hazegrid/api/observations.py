@@ -1,16 +1,15 @@
 from typing import Annotated, Literal
 
 import polars as pl
-from fastapi import Form, Query, UploadFile
+from fastapi import Query, UploadFile
 from pydantic import BaseModel, Field
 
 from hazegrid.api.access import Store, needs, resource
 from hazegrid.api.paging import Listing, Paging
 from hazegrid.api.queries import Periods
-from hazegrid.api.submitting import Submit
+from hazegrid.api.submitting import MULTIPART, Submit
 from hazegrid.errors import Invalid
 from hazegrid.jobs.records import Job
-from hazegrid.readers.readings import ReadingOptions
 from hazegrid.science.metrics import NetworkStatistics
 from hazegrid.science.periods import LENGTHS, Period, expand
 from hazegrid.store import readings, stations
@@ -20,9 +19,9 @@ from hazegrid.workflows.imports import ImportCounts
 router = resource("Observations")
 
 
-class ObservationForm(ReadingOptions):
+class ObservationForm(import_readings.ReadingImport):
     file: UploadFile = Field(
-        description="CSV, perhaps gzipped, with `station_id`, `period` or `time`, and `pm25`"
+        description="An agency's file, or a table with `station_id`, `period` or `time`, and `pm25`"
     )
 
 
@@ -38,9 +37,7 @@ class Observation(BaseModel):
 
 
 @router.post("/observations/import", status_code=202, openapi_extra=needs("ingest"))
-def import_file(
-    form: Annotated[ObservationForm, Form(media_type="multipart/form-data")], submit: Submit
-) -> Job:
+def import_file(form: Annotated[ObservationForm, MULTIPART], submit: Submit) -> Job:
     """The job's result counts the readings `inserted`, `updated`, `unchanged` and `skipped`."""
     return submit.upload(import_readings.HANDLER, form, [form.file])
 

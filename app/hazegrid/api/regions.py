@@ -1,11 +1,11 @@
 from typing import Annotated, Any
 
-from fastapi import Form, UploadFile
+from fastapi import UploadFile
 from pydantic import Field
 
 from hazegrid.api.access import Store, resource
 from hazegrid.api.paging import Listing, Paging
-from hazegrid.api.submitting import Submit
+from hazegrid.api.submitting import MULTIPART, Submit
 from hazegrid.jobs.records import Job
 from hazegrid.store import regions
 from hazegrid.workflows import import_regions
@@ -18,9 +18,7 @@ class RegionForm(import_regions.RegionImport):
 
 
 @router.post("/regions", status_code=202)
-def import_file(
-    form: Annotated[RegionForm, Form(media_type="multipart/form-data")], submit: Submit
-) -> Job:
+def import_file(form: Annotated[RegionForm, MULTIPART], submit: Submit) -> Job:
     return submit.upload(import_regions.HANDLER, form, [form.file])
 
 

@@ -1,11 +1,11 @@
 from typing import Annotated, Any, Literal
 
-from fastapi import Form, Query, UploadFile
+from fastapi import Query, UploadFile
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from hazegrid.api.access import Store, resource
 from hazegrid.api.paging import Paging
-from hazegrid.api.submitting import Submit
+from hazegrid.api.submitting import MULTIPART, Submit
 from hazegrid.errors import Invalid
 from hazegrid.jobs.records import Job
 from hazegrid.science.earth import distance_km
@@ -28,7 +28,7 @@ InPeriod = Annotated[
 
 class StationForm(import_stations.StationImport):
     file: UploadFile = Field(
-        description="CSV with `station_id`, `lon` and `lat`, or GeoJSON points. "
+        description="A table with `station_id`, `lon` and `lat`, or GeoJSON points. "
         "Other columns become attributes."
     )
 
@@ -52,9 +52,7 @@ class FeatureCollection(BaseModel):
 
 
 @router.post("/stations/import", status_code=202)
-def import_file(
-    form: Annotated[StationForm, Form(media_type="multipart/form-data")], submit: Submit
-) -> Job:
+def import_file(form: Annotated[StationForm, MULTIPART], submit: Submit) -> Job:
     """The job's result counts the stations `inserted`, `updated`, `unchanged` and `skipped`."""
     return submit.upload(import_stations.HANDLER, form, [form.file])
 

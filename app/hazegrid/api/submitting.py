@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import Depends, Response, UploadFile
+from fastapi import Depends, Form, Response, UploadFile
 from pydantic import BaseModel
 
 from hazegrid.api.access import Caller, Store
 from hazegrid.jobs import queue
 from hazegrid.jobs.handler import Handler, RequestT
 from hazegrid.jobs.records import Job
+
+MULTIPART = Form(media_type="multipart/form-data")
 
 
 class Submitter:

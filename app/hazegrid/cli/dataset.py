@@ -13,8 +13,21 @@ UPLOADS = {
     "stations": "/v1/stations/import",
     "observations": "/v1/observations/import",
     "layers": "/v1/layers",
+    "features": "/v1/features",
+    "interpolated": "/v1/layers/interpolated",
 }
-SECTIONS = (*UPLOADS, "grids", "models", "maps")
+SECTIONS = (
+    "regions",
+    "stations",
+    "observations",
+    "layers",
+    "features",
+    "grids",
+    "interpolated",
+    "derived",
+    "models",
+    "maps",
+)
 """In the order in which they are loaded."""
 
 

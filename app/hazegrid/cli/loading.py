@@ -36,6 +36,8 @@ def _send(client: Client, entry: Entry, loaded: Loaded) -> None:
             )
     elif entry.section == "grids":
         client.post("/v1/grids", **fields)
+    elif entry.section == "derived":
+        terminal.follow(client, entry.label, client.post("/v1/layers/derived", **fields), _imported)
     elif entry.section == "models":
         path = f"/v1/models/{quote(str(fields.pop('name')), safe='')}/versions"
         job = client.post(path, **{"reuse": True} | fields)
@@ -49,9 +51,11 @@ def _imported(result: Json) -> str:
     if "inserted" in result:
         counts = ("inserted", "updated", "unchanged")
         return ", ".join(f"{result[count]:,} {count}" for count in counts if result[count])
-    if "regions" in result:
-        return f"{result['regions']:,} regions"
-    return f"{result['width']} × {result['height']} cells"
+    for noun in ("regions", "features"):
+        if noun in result:
+            return f"{result[noun]:,} {noun}"
+    several = f", {count} periods" if (count := len(result["periods"])) > 1 else ""
+    return f"{result['width']} × {result['height']} cells{several}"
 
 
 def _trained(result: Json) -> str:

@@ -69,8 +69,8 @@ def exceedance(result: Json, of: str = "") -> None:
     ]
     standard = f" ({result['standard']})" if result["standard"] else ""
     terminal.table(
-        f"Exceedance of {result['threshold']:g} µg/m³{standard} by {of}PM2.5 in {result['period']}, "
-        f"with {result['level']:.0%} intervals",
+        f"Exceedance of {result['threshold']:g} µg/m³{standard} by {of}PM2.5 in "
+        f"{result['period']}, with {result['level']:.0%} intervals",
         ["Region", "Mean", "Area above", "Coverage", "People", "People above", "People's mean"],
         rows,
     )

@@ -1,5 +1,6 @@
 """Requests, jobs and downloads over HTTP."""
 
+import json
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -85,9 +86,10 @@ class Client:
 
     def upload(self, path: str, files: Sequence[Path], fields: Mapping[str, Any]) -> Json:
         """Start an import, and give its job."""
+        form = {name: json.dumps(v) if isinstance(v, dict) else v for name, v in fields.items()}
         with ExitStack() as stack:
             parts = [("file", (file.name, stack.enter_context(file.open("rb")))) for file in files]
-            return self._json("POST", path, files=parts, data=fields)
+            return self._json("POST", path, files=parts, data=form)
 
     def wait(self, job: Json, on_progress: Callable[[Json], object] | None = None) -> Json:
         """The job's result, once it has one."""

@@ -1,7 +1,7 @@
 """What a kind of job supplies, and what it is given to run with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
@@ -26,6 +26,12 @@ class Run:
     uploads: list[Path]
     scratch: Path
     """An empty folder, removed afterwards."""
+    kept: list[str] = field(default_factory=list)
+
+    def keep(self, key: str, path: Path) -> None:
+        """Put a file in the file store. If the job then fails, it is taken out again."""
+        self.kept.append(key)
+        self.storage.files.write_file(key, path)
 
 
 @dataclass(frozen=True)

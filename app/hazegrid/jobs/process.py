@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import tempfile
 import threading
 import time
 from itertools import count, takewhile
@@ -25,6 +26,7 @@ _PROGRESS_SECONDS = 0.2
 
 def main(storage: Storage, handler: Handler[Any], attempt: Attempt, scratch: Path) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    tempfile.tempdir = str(scratch)  # so that nothing is left behind if the process is killed
     os.nice(10)  # requests come first
     try:
         _run(storage, handler, attempt, scratch)
@@ -49,9 +51,15 @@ def _run(storage: Storage, handler: Handler[Any], attempt: Attempt, scratch: Pat
     with storage.database.writing() as connection:
         layers.hold_rasters(connection)
         run = Run(storage, connection, _reporter(storage, attempt), uploads, scratch)
-        result = handler.run(run, handler.request.model_validate(attempt.request))
-        if not attempt.succeed(connection, result.model_dump(mode="json")):
-            raise Conflict("The job was cancelled, or has been given to another worker.")
+        try:
+            result = handler.run(run, handler.request.model_validate(attempt.request))
+            if not attempt.succeed(connection, result.model_dump(mode="json")):
+                raise Conflict("The job was cancelled, or has been given to another worker.")
+        except Exception:
+            # While the transaction's locks still keep others from storing the same file.
+            for key in run.kept:
+                storage.files.remove(key)
+            raise
 
 
 def _reporter(storage: Storage, attempt: Attempt) -> Progress:

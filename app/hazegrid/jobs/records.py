@@ -93,7 +93,13 @@ class Attempt(BaseModel):
         self._update(connection, progress=progress, message=message)
 
     def succeed(self, connection: Connection, result: dict[str, Any]) -> bool:
-        return self._end(connection, status="successful", progress=1, message="Done", result=result)
+        return self._end(
+            connection,
+            status="successful",
+            progress=1,
+            message=result.get("message", "Done"),
+            result=result,
+        )
 
     def fail(self, connection: Connection, problem: dict[str, Any]) -> None:
         self._end(connection, status="failed", message=problem["detail"], error=problem)

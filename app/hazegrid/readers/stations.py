@@ -1,6 +1,7 @@
 """Stations from CSV or GeoJSON."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -9,18 +10,44 @@ from hazegrid.errors import Invalid, listing
 from hazegrid.readers import geojson, times
 from hazegrid.readers.numbers import numbers
 from hazegrid.readers.skipped import Skipping
-from hazegrid.readers.tables import LINE, Columns, Table, TableOptions, read_table, text_frame
+from hazegrid.readers.tables import (
+    LINE,
+    Columns,
+    Table,
+    TableOptions,
+    read_tables,
+    text_frame,
+    within,
+)
+from hazegrid.science.earth import distance_km
 
 TIMEZONE = "timezone"
 SAMPLING_INTERVAL = "sampling_interval_days"
-STATION_ID_SPELLINGS = ["station_code", "site_id", "site_code", "station", "site", "id", "code"]
+STATION_ID_SPELLINGS = [
+    "station_code",
+    "site_id",
+    "site_code",
+    "station",
+    "site",
+    "id",
+    "code",
+    "监测点编码",
+]
+PLACE = {
+    "lon": ["longitude", "lng", "long", "site_longitude", "经度"],
+    "lat": ["latitude", "site_latitude", "纬度"],
+}
+
+MOVE_KM = 0.1
+"""A station that shifts by more has moved."""
 
 _LONGEST_ID = 200
 _COLUMNS = Columns(
     spellings={
         "station_id": STATION_ID_SPELLINGS,
-        "lon": ["longitude", "lng", "long"],
-        "lat": ["latitude"],
+        **PLACE,
+        "name": ["监测点名称"],
+        "city": ["城市"],
         TIMEZONE: ["tz"],
         SAMPLING_INTERVAL: [],
     },
@@ -38,31 +65,61 @@ class Site:
     attributes: dict[str, str]
 
 
-def read_stations(path: Path, options: TableOptions, skipping: Skipping) -> list[Site]:
+def read_stations(
+    path: Path, options: TableOptions, skipping: Skipping
+) -> tuple[list[Site], Mapping[str, str]]:
+    """The sites, some perhaps listed twice; and the header that each column was read from."""
+    columns = _COLUMNS.mapped(options.columns)
     if geojson.is_json(path):
-        table, decimal = _points(path, options.encoding), None
-    else:
-        table, decimal = read_table(path, _COLUMNS, options.encoding), options.decimal
-    station_id = pl.col("station_id")
-    table.refuse(station_id.is_null(), "station_id", "is empty.")
-    too_long = station_id.str.len_chars() > _LONGEST_ID
-    table.refuse(too_long, "station_id", f"is longer than {_LONGEST_ID} characters.")
+        table = _points(path, columns, options.encoding)
+        return sites_in(table, None, skipping), table.headers
+    sites: list[Site] = []
+    for table in read_tables(path, [columns], options.encoding):
+        skipping.file = table.name
+        with within(table.name):
+            sites += sites_in(table, options.decimal, skipping)
+    return sites, table.headers
+
+
+def distinct(sites: Sequence[Site]) -> list[Site]:
+    """One for each station, out of rows that must agree on its place. Later attributes win."""
+    found: dict[str, Site] = {}
+    for site in sites:
+        earlier = found.get(site.station_id, site)
+        if distance_km(site.lon, site.lat, earlier.lon, earlier.lat) > MOVE_KM:
+            raise Invalid(
+                f"The files put {site.station_id} at two places. Import them one by one, with "
+                "`on_move`."
+            )
+        found[site.station_id] = replace(site, attributes=earlier.attributes | site.attributes)
+    return list(found.values())
+
+
+def coordinates(table: Table, decimal: str | None) -> tuple[pl.Series, pl.Series]:
     lon, lat = numbers(table, "lon", decimal), numbers(table, "lat", decimal)
     swapped = (lat.abs() > 90) & (lat.abs() <= 180) & (lon.abs() <= 90)
     table.refuse(swapped, "lat", "is no latitude (-90 to 90): lon and lat are probably swapped.")
     table.refuse(lat.abs() > 90, "lat", "is no latitude: it must be from -90 to 90 degrees.")
     table.refuse(lon.abs() > 180, "lon", "is no longitude: it must be from -180 to 180 degrees.")
+    return lon, lat
+
+
+def sites_in(table: Table, decimal: str | None, skipping: Skipping) -> list[Site]:
+    station_id = pl.col("station_id")
+    table.refuse(station_id.is_null(), "station_id", "is empty.")
+    too_long = station_id.str.len_chars() > _LONGEST_ID
+    table.refuse(too_long, "station_id", f"is longer than {_LONGEST_ID} characters.")
+    lon, lat = coordinates(table, decimal)
     rows = _with_checked_attributes(table).with_columns(lon=lon, lat=lat)
 
     unplaced = pl.col("lon").is_null() | pl.col("lat").is_null()
     rows = skipping.drop(rows, unplaced, "no coordinates")
-    place = pl.struct("lon", "lat")
-    Table(rows, table.noun).refuse(
-        place != place.first().over("station_id"),
+    first = rows.select(pl.col("lon", "lat").first().over("station_id"))
+    table.with_rows(rows).refuse(
+        pl.Series(distance_km(*rows.select("lon", "lat"), *first) > MOVE_KM),
         "station_id",
         "is listed earlier with other coordinates. Keep one of them.",
     )
-    rows = skipping.drop(rows, ~station_id.is_last_distinct(), "listed again further on")
     names = [name for name in rows.columns if name not in (LINE, "station_id", "lon", "lat")]
     return [
         Site(
@@ -92,12 +149,12 @@ def _with_checked_attributes(table: Table) -> pl.DataFrame:
     return rows
 
 
-def _points(path: Path, encoding: str) -> Table:
+def _points(path: Path, columns: Columns, encoding: str) -> Table:
     features = geojson.read_features(path, encoding)
     headers = list(dict.fromkeys(name for feature in features for name in feature.properties))
     cells = {
         name: [feature.properties.get(header) for feature in features]
-        for header, name in zip(headers, _COLUMNS.name(headers), strict=True)
+        for header, name in zip(headers, columns.name(headers), strict=True)
     }
     if "station_id" not in cells:
         raise Invalid(f"The features have no station_id. Their properties are: {listing(headers)}.")

@@ -1,29 +1,28 @@
-"""A delimited text file as people save it, as a table of text with its line numbers."""
+"""Tables as people save them, as columns of text with their line numbers."""
 
 import csv
-import gzip
-import io
 import re
 import unicodedata
-import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Annotated, Literal
+from typing import Annotated, Literal
 
 import polars as pl
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Json
 
-from hazegrid import limits
-from hazegrid.errors import Invalid, TooLarge, listing
+from hazegrid.errors import Invalid, Problem, listing
+from hazegrid.readers.sheets import Sheet, sheets
 
 LINE = "#line"
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
-_BATCH_ROWS = 100_000
-_LONGEST_LINE = 2**22
+_BATCH_CELLS = 500_000
 
 
 def _known_encoding(name: str) -> str:
@@ -40,11 +39,16 @@ Encoding = Annotated[
 
 
 class TableOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     encoding: Encoding = "utf-8"
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark, where the numbers leave it open"
+    )
+    columns: dict[str, str] | Json[dict[str, str]] | None = Field(
+        None,
+        description='Our column names with the file\'s, as JSON: `{"station_id": "Monitor"}`',
+        examples=[None],
     )
 
 
@@ -56,19 +60,57 @@ class Columns:
     """For each column, the other headers that mean it, best first."""
     required: Sequence[Sequence[str]]
     """The table needs one column from each of these."""
-    keep_others: bool
+    keep_others: bool = False
+    following: Mapping[str, str] = field(default_factory=dict)
+    """Names for columns that are known only by the one before them."""
+    footer: str | None = None
+    only: tuple[str, str] | None = None
+    """A column and a value. Other rows are dropped early, since they can be most of a file."""
+    unless: tuple[str, ...] = ()
+    """Columns that show a table to be of another kind."""
+    strict: tuple[str, ...] = ()
+    """Columns that are known by their spellings alone, and not by their own names."""
+
+    @property
+    def known(self) -> set[str]:
+        return {*self.spellings, *self.following.values()}
+
+    def mapped(self, mapping: Mapping[str, str] | None) -> "Columns":
+        """With the user's own names for some columns, which then must be there."""
+        if not mapping:
+            return self
+        if unknown := mapping.keys() - self.spellings.keys():
+            raise Invalid(
+                f"`columns` names {listing(sorted(unknown))}. Its keys are our names "
+                f"({listing(self.spellings, 20)}), and its values the file's."
+            )
+        rest = {name: others for name, others in self.spellings.items() if name not in mapping}
+        spellings = {name: [header] for name, header in mapping.items()} | rest
+        return replace(
+            self,
+            spellings=spellings,
+            required=[*self.required, *([n] for n in mapping)],
+            strict=tuple(mapping),
+        )
 
     def name(self, headers: Sequence[str]) -> list[str]:
-        """Each header as our name for it, or else in lower case."""
-        names = [column_name(header) for header in headers]
-        keys = [header_key(header) for header in headers]
+        """Each header as our name for it, or else as itself in lower case."""
+        keys, ours = [header_key(header) for header in headers], {}
         for name, others in self.spellings.items():
-            best = next((key for key in map(header_key, [name, *others]) if key in keys), None)
-            names = [name if key == best else old for key, old in zip(keys, names, strict=True)]
-        return names
+            wanted = map(header_key, others if name in self.strict else [name, *others])
+            if best := next((key for key in wanted if key in keys and key not in ours), None):
+                ours[best] = name
+        own, taken = map(column_name, headers), self.known
+        names = [
+            ours.get(k) or (f"{n}_" if n in taken else n) for k, n in zip(keys, own, strict=True)
+        ]
+        before = ["", *names]
+        return [self.following.get(before[index], name) for index, name in enumerate(names)]
 
     def missing(self, names: Sequence[str]) -> list[str]:
-        return [" or ".join(choice) for choice in self.required if not set(choice) & set(names)]
+        present = set(names)
+        lacking = [" or ".join(choice) for choice in self.required if not present & set(choice)]
+        return lacking + [name for name in self.unless if name in present]
 
 
 @dataclass(frozen=True)
@@ -78,6 +120,17 @@ class Table:
     noun: str = "Line"
     """What LINE counts."""
     delimiter: str = ","
+    name: str = ""
+    """Where it lies in the upload, if there are several."""
+    kind: int = 0
+    """Which of the kinds of table that were offered it is."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """Each column's header, as it is in the file."""
+    preamble: Sequence[Sequence[str]] = ()
+    """The rows above the header."""
+
+    def with_rows(self, rows: pl.DataFrame) -> "Table":
+        return replace(self, rows=rows)
 
     def refuse(self, faulty: pl.Expr | pl.Series, column: str, fault: str) -> None:
         """Refuse the table at its first faulty row, if it has one."""
@@ -89,106 +142,138 @@ class Table:
             raise Invalid(f"{self.noun} {line}: {column}{shown} {fault}{others}", line=line)
 
 
+@contextmanager
+def within(name: str) -> Iterator[None]:
+    """Say in which of an upload's files a fault lies."""
+    try:
+        yield
+    except Problem as error:
+        if name:
+            error.args, error.extensions["file"] = (f"In {name}: {error}",), name
+        raise
+
+
 def column_name(header: str) -> str:
     return "_".join(header.lower().split())
 
 
+@lru_cache(maxsize=16384)
 def header_key(header: str) -> str:
-    """A header without its case, spacing and punctuation, and without µg/m³ or degrees."""
-    key = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
-    return re.sub(r"(?<=.)(in)?([uμ]gm3|degrees|deg)$", "", key)
+    """A header without its case, spacing and punctuation, and without its unit."""
+    text = re.sub(r"</?su[bp]>", "", unicodedata.normalize("NFKC", header).casefold())
+    return re.sub(r"(?<=.)(in)?([uμmn]gm3|degrees|deg)$", "", re.sub(r"[\W_]", "", text))
 
 
-def read_table(path: Path, columns: Columns, encoding: str) -> Table:
+class _NoSuchTable(Invalid):
+    pass
+
+
+def read_tables(path: Path, kinds: Sequence[Columns], encoding: str) -> Iterator[Table]:
+    """Each table in the upload, as the first of the kinds that its header fits.
+
+    The last kind is the plain one, by which a table that fits none is refused.
+    """
+    found, passed_over = (
+        False,
+        Invalid("The upload holds no table: no CSV, TSV, xlsx or Parquet file."),
+    )
+    for sheet in sheets(path, encoding):
+        try:
+            with within(sheet.name):
+                table = _parse(sheet, kinds)
+        except _NoSuchTable as error:
+            if not sheet.may_be_notes:
+                raise
+            passed_over = error
+        else:
+            found = True
+            yield table
+    if not found:
+        raise passed_over
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
     try:
-        with io.TextIOWrapper(_unpacked(path), encoding, newline="") as text:
-            return _parse(_lines(text), columns)
-    except UnicodeError:
-        raise Invalid(
-            f"The file is not {encoding} text. If it is a CSV file, give its `encoding` "
-            "(such as gbk, cp1252 or utf-16), or save it as CSV UTF-8."
-        ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise Invalid("The gzip file is cut short or damaged. Upload it again.") from None
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
 
 
-def _unpacked(path: Path) -> IO[bytes] | gzip.GzipFile:
-    with path.open("rb") as file:
-        gzipped = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if gzipped else path.open("rb")
-
-
-def _lines(text: IO[str]) -> Iterator[str]:
-    size = 0
-    while line := text.readline(_LONGEST_LINE):
-        if size == 0:
-            line = line.removeprefix("\ufeff")
-        size += len(line)
-        if size > limits.UNPACKED_TABLE_BYTES or len(line) >= _LONGEST_LINE - 1:
-            raise TooLarge(
-                f"The table is over the limit of {limits.UNPACKED_TABLE_BYTES:,} bytes unpacked, "
-                f"or {_LONGEST_LINE:,} on a line. Split it into several files."
-            )
-        if "\0" in line:
-            raise UnicodeError
-        yield line
-
-
-def _find_header(head: Sequence[str], columns: Columns) -> tuple[int, str, list[str]]:
-    """The first line, under any delimiter, that names the required columns."""
-    closest: tuple[list[str], list[str]] | None = None
+def _find_header(head: Sequence[str], kinds: Sequence[Columns]) -> tuple[int, str, int]:
+    """The first line, under any delimiter, that names a kind's required columns; and that kind."""
+    tried = []
     for index, line in enumerate(head):
         for delimiter in _DELIMITERS:
-            try:
-                headers = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            except csv.Error:
-                continue
-            names = columns.name(headers)
-            if not (missing := columns.missing(names)):
-                return index, delimiter, names
-            if any(names) and (
-                not closest or (len(missing), -len(headers)) < (len(closest[0]), -len(closest[1]))
-            ):
-                closest = missing, headers
-    if not closest:
-        raise Invalid("The file is empty.")
-    raise Invalid(
-        f"The file has no column named {', '.join(closest[0])}. Its header seems to be: "
-        f"{listing(header.strip() for header in closest[1])}."
+            headers = _cells(line, delimiter)
+            for number, columns in enumerate(kinds):
+                if not (missing := columns.missing(columns.name(headers))):
+                    return index, delimiter, number
+            if "".join(headers).strip():
+                tried.append((missing, headers))
+    if not tried:
+        raise _NoSuchTable("The file is empty.")
+    missing, headers = min(tried, key=lambda each: (len(each[0]), -len(each[1])))
+    cause = f"The file has no column named {', '.join(missing)}."
+    if any(name.startswith("pm25") for name in missing):
+        aqi = any("aqi" in header_key(header) for header in headers)
+        cause += " It holds no PM2.5 that we know by name" + (
+            "; an AQI is no concentration." if aqi else "."
+        )
+    raise _NoSuchTable(
+        f"{cause} Its header seems to be: {listing(header.strip() for header in headers)}. "
+        "If a column has another name, say so in `columns`."
     )
 
 
-def _parse(lines: Iterator[str], columns: Columns) -> Table:
-    head = list(islice(lines, _TITLE_LINES))
-    index, delimiter, names = _find_header(head, columns)
+def _parse(sheet: Sheet, kinds: Sequence[Columns]) -> Table:
+    head = list(islice(sheet.lines, _TITLE_LINES))
+    index, delimiter, kind = _find_header(head, kinds)
+    columns, headers = kinds[kind], _cells(head[index], delimiter)
+    names = columns.name(headers)
     while not names[-1]:
         names.pop()
+    wanted = columns.known
     kept = {
-        position: name
-        for position, name in enumerate(names)
-        if name in columns.spellings or (columns.keep_others and name and name != LINE)
+        n: name
+        for n, name in enumerate(names)
+        if name in wanted or (columns.keep_others and name not in ("", LINE))
     }
-    if twice := sorted({name for name in kept.values() if names.count(name) > 1}):
+    if twice := sorted(name for name, count in Counter(kept.values()).items() if count > 1):
         raise Invalid(f"Line {index + 1}: several columns mean {listing(twice)}. Keep one of each.")
 
-    records = _records(chain(head[index + 1 :], lines), delimiter, len(names), index + 1)
-    batches = []
-    while batch := list(islice(records, _BATCH_ROWS)):
+    records = _records(
+        chain(head[index + 1 :], sheet.lines), delimiter, len(names), index + 1, columns.footer
+    )
+    if (first := next(records, None)) is None:
+        raise _NoSuchTable("The file has a header but no rows.")
+    records = chain([first], records)
+    if columns.only:
+        position, value = names.index(columns.only[0]), header_key(columns.only[1])
+        records = (row for row in records if header_key(row[position]) == value)
+    batches = [text_frame(dict.fromkeys(kept.values(), ()), [])]
+    while batch := list(islice(records, _BATCH_CELLS // len(names) + 1)):
         cells = {name: [row[position] for row in batch] for position, name in kept.items()}
         batches.append(text_frame(cells, [row[-1] for row in batch]))
-    if not batches:
-        raise Invalid("The file has a header but no rows.")
-    return Table(pl.concat(batches), delimiter=delimiter)
+    return Table(
+        pl.concat(batches[1:] or batches),
+        delimiter=delimiter,
+        name=sheet.name,
+        kind=kind,
+        headers={name: headers[position].strip() for position, name in kept.items()},
+        preamble=[_cells(line, delimiter) for line in head[:index]],
+    )
 
 
-def _records(lines: Iterable[str], delimiter: str, width: int, offset: int) -> Iterator[list[str]]:
+def _records(
+    lines: Iterable[str], delimiter: str, width: int, offset: int, footer: str | None
+) -> Iterator[list[str]]:
     """Rows of the header's width, each followed by the number of the line on which it starts."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     start = offset + 1
     try:
         for row in reader:
             line, start = start, offset + reader.line_num + 1
-            if not "".join(row).strip():
+            if "".join(row).strip() in ("", footer):
                 continue
             if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
                 raise Invalid(
@@ -205,6 +290,6 @@ def _records(lines: Iterable[str], delimiter: str, width: int, offset: int) -> I
 def text_frame(
     cells: Mapping[str, Sequence[str | None]], lines: Sequence[str | int]
 ) -> pl.DataFrame:
-    columns = [pl.Series(name, values, pl.String) for name, values in cells.items()]
-    trimmed = [column.str.strip_chars().replace("", None) for column in columns]
-    return pl.DataFrame([*trimmed, pl.Series(LINE, lines).cast(pl.Int64)])
+    frame = pl.DataFrame([pl.Series(name, values, pl.String) for name, values in cells.items()])
+    trimmed = frame.select(pl.all().str.strip_chars().replace("", None))
+    return trimmed.with_columns(pl.Series(LINE, lines).cast(pl.Int64))

@@ -26,7 +26,7 @@ _STAMP = re.compile(
     r"\s*(?P<half>[ap]m)?\s*(?P<zone>z|utc|gmt|(?:utc|gmt)?[+-][\d:]+)?",
     re.ASCII,
 )
-_YEAR_LAST = re.compile(r"(\d\d?)[./-](\d\d?)[./-](\d{4})\b", re.ASCII)
+_YEAR_LAST = re.compile(r"(\d\d?)[./:-](\d\d?)[./:-](\d{4})\b", re.ASCII)
 
 
 @cache
@@ -65,7 +65,7 @@ def evident_order(texts: Iterable[str]) -> DateOrder | None:
     return None
 
 
-def parse(text: str, order: DateOrder | None) -> Period | datetime:
+def parse(text: str, order: DateOrder | None, ending: bool = False) -> Period | datetime:
     """A period, or a time, which has a zone if the text gives one. Faults are ValueErrors."""
     text = text.lower()
     stamp = _STAMP.fullmatch(text)
@@ -85,9 +85,11 @@ def parse(text: str, order: DateOrder | None) -> Period | datetime:
             "2015-03-14T09:00+08:00."
         ) from None
     minute, second = int(stamp["minute"]), int(stamp["second"] or 0)
+    if ending and (hour, minute, second) == (24, 0, 0):
+        return datetime.combine(period.first + timedelta(1), time(), given or None)
     if hour > 23 or minute > 59 or second > 59:
         raise ValueError(
-            "is not a time of day. Stamp each hour with its beginning, 00:00 to 23:00."
+            "is not a time of day. If hours run from 1 to 24, give `stamps` as ending."
         )
     return datetime.combine(period.first, time(hour, minute, second), given or None)
 

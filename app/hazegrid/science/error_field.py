@@ -32,6 +32,13 @@ def fit(rows: Readings, seed: int) -> State:
     }
 
 
+def second_opinion(state: State, places: Places, readings: Readings) -> Floats:
+    """The process's own estimates; NaN without readings enough."""
+    if readings.complete.sum() < GaussianProcess().min_stations:
+        return np.full(len(places), np.nan)
+    return GaussianProcess().estimate(state["process"], places, readings)[0]["pm25"]
+
+
 @dataclass(frozen=True)
 class ErrorField:
     """The errors at some places."""
@@ -57,15 +64,22 @@ class ErrorField:
         )
         return cls(errors, covariance / np.sqrt(np.outer(variance, variance)), share)
 
-    def draws(self, seed: int) -> Floats:
-        """Possible errors, in scales: a row for each place and a column for each draw."""
+    def draws(self, disagreement: Floats, seed: int) -> Floats:
+        """Possible errors, in scales: a row for each place and a column for each draw.
+
+        Held-out stations cannot show a bias that is confined to places unlike them, such as the
+        countryside. So every other draw is centred on the second opinion, which is
+        `disagreement` scales off.
+        """
         count = len(self.correlation)
         # Pivoted, since places close together leave the matrix short of full rank.
         factor, order, rank, _ = linalg.lapack.dpstrf(self.correlation, lower=True, tol=1e-6)
         half = np.random.default_rng(seed).standard_normal((rank, DRAWS // 2))
         scores = np.empty((count, DRAWS))
         scores[order - 1] = np.tril(factor)[:, :rank] @ np.hstack([half, -half])
-        return self.errors.error_at(scores) * np.sqrt(self.spatial_share)[:, None]
+        drawn = self.errors.error_at(scores) * np.sqrt(self.spatial_share)[:, None]
+        drawn[:, ::2] += np.nan_to_num(disagreement)[:, None]
+        return drawn
 
     def best_sites(self, scale: Floats, weight: Floats, count: int) -> tuple[Ints, Floats]:
         """One by one, the places whose readings would cut the weighted variance most.

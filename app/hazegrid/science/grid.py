@@ -70,6 +70,13 @@ class Window:
     def size(self) -> int:
         return self.height * self.width
 
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(*self.ranges[0]), slice(*self.ranges[1])
+
+    def relative_to(self, other: "Window") -> "Window":
+        return Window(self.row - other.row, self.column - other.column, self.height, self.width)
+
     def tiles(self, size: int) -> Iterator["Window"]:
         (top, bottom), (left, right) = self.ranges
         for row in range(top, bottom, size):

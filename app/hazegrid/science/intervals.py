@@ -75,13 +75,16 @@ class ErrorModel:
         )
 
     def _corrected(self, errors: Floats, km: Floats) -> "ErrorModel":
-        """Bring each distance's coverage towards the whole's, as far as its residuals bear that out."""
+        """Bring each distance's coverage towards the whole's, as far as its residuals allow."""
         position = np.log(np.maximum(km, 0.01))
-        knots = np.linspace(*np.quantile(position, [0.02, 0.99]) + np.array([0, 1e-6]), _KNOTS)
+        nearest, farthest = np.quantile(position, [0.02, 0.99])
+        knots = np.linspace(nearest, farthest + 1e-6, _KNOTS)
         low, high = np.quantile(errors, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
         needed = np.abs(errors - (low + high) / 2) / max((high - low) / 2, 1e-9)
         shares = [np.interp(position, knots, knot) + 1e-9 for knot in np.eye(_KNOTS)]
-        local = np.array([np.quantile(needed, LEVEL, weights=w, method="inverted_cdf") for w in shares])
+        local = np.array(
+            [np.quantile(needed, LEVEL, weights=w, method="inverted_cdf") for w in shares]
+        )
         counts = np.sum(shares, axis=1)
         law = self._by_distance(np.exp(knots))
         wanted = law * local.clip(0.3, 3) ** (counts / (counts + _TRUSTED_RESIDUALS))
@@ -100,10 +103,14 @@ class ErrorModel:
     def scale(self, pm25: Floats, km: Floats, sd: Floats | float) -> Floats:
         level, _, spread, _ = self.typical
         relative = (0.2 + 0.8 * pm25 / level) ** self.numbers[4]
-        smooth = np.hypot(spread * relative * self._by_distance(km), np.exp(self.numbers[2] / 2) * sd)
+        smooth = np.hypot(
+            spread * relative * self._by_distance(km), np.exp(self.numbers[2] / 2) * sd
+        )
         # Interpolating the corrected law, and not the factor, keeps it from ever falling.
         within = km.clip(self.knots_km[0], self.knots_km[-1])
-        corrected = np.interp(within, self.knots_km, self.corrections * self._by_distance(self.knots_km))
+        corrected = np.interp(
+            within, self.knots_km, self.corrections * self._by_distance(self.knots_km)
+        )
         return np.asarray(smooth * corrected / self._by_distance(within))
 
     @property

@@ -1,8 +1,6 @@
 """People on a raster, moved to another grid without gaining or losing any."""
 
 import math
-import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,24 +11,22 @@ from affine import Affine
 from rasterio.warp import Resampling, reproject
 
 from hazegrid.errors import Invalid
+from hazegrid.science import units
 from hazegrid.science.arrays import Floats
 from hazegrid.science.grid import Grid, Window, covered, is_geographic
 from hazegrid.science.sampling import Raster
 
 _TILE = 1024
-_DENSITY = re.compile(r"(persons?|people|inhabitants)?(km-2|(/|per)km2)")
-_COUNT = re.compile(r"count|persons?|people|inhabitants")
 
 
 def is_density(variable: str, unit: str | None) -> bool:
-    text = re.sub(r"[\s^]", "", unicodedata.normalize("NFKC", unit or "").lower())
-    text = text.replace("\N{MINUS SIGN}", "-")
-    if not (_DENSITY.fullmatch(text) or _COUNT.fullmatch(text)):
+    quantity = units.named(unit or "").quantity
+    if quantity not in ("density", "count"):
         raise Invalid(
             f"The unit of {variable} is {unit or 'not stated'}, so it cannot be read as people. "
             "Upload it with the `unit` km-2 for a density, or count for people per cell."
         )
-    return bool(_DENSITY.fullmatch(text))
+    return quantity == "density"
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,19 @@ class Raster:
 
     @classmethod
     def of(cls, grid: Grid, values: Floats) -> "Raster":
-        return cls(grid, lambda window: values[tuple(slice(*span) for span in window.ranges)])
+        return cls(grid, lambda window: values[window.slices])
+
+    @classmethod
+    def at_centres(cls, grid: Grid, measure: Callable[[Floats, Floats], Floats]) -> "Raster":
+        """A function of longitude and latitude, at each cell's centre."""
+
+        def read(window: Window) -> Floats:
+            lon, lat = grid.part(window).centres()
+            values, on_globe = np.full(lon.shape, np.nan), np.isfinite(lon)
+            values[on_globe] = measure(lon[on_globe], lat[on_globe])
+            return values
+
+        return cls(grid, read)
 
     def cells(self, row: Ints, column: Ints) -> Floats:
         """Single cells, read a tile at a time so that a huge raster is never read whole."""

@@ -5,12 +5,11 @@ from datetime import datetime
 from typing import Any
 
 import shapely
-from pydantic import Field
-from sqlalchemy import delete, exists, func, select
+from pydantic import BaseModel, Field
+from sqlalchemy import case, delete, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from hazegrid.errors import Conflict, NotFound, listing
-from hazegrid.readers.rasters import RasterDescription
 from hazegrid.science.features import Variable
 from hazegrid.store import revisions
 from hazegrid.store.database import EVERYTHING, Connection, Page
@@ -19,12 +18,27 @@ from hazegrid.store.tables import layers, pinned_layers, rasters, variables
 _RASTER_LOCK = 0x48415A02
 
 
+class RasterDescription(BaseModel):
+    crs: str
+    width: int
+    height: int
+    resolution: tuple[float, float]
+    valid_cells: int
+    min: float
+    max: float
+    mean: float
+
+
 class Layer(RasterDescription):
     variable: str
     period: str = Field(description="A period, `month-03` of a climatology, or `timeless`")
     unit: str | None
     raster: str = Field(description="SHA-256 of the stored file")
     footprint: list[float] = Field(description="West, south, east, north, in WGS 84")
+    mosaic: bool = Field(description="Whether it was put together from tiles")
+    derivation: dict[str, Any] | None = Field(
+        description="The request and inputs, if it was derived"
+    )
     created: datetime
 
 
@@ -76,17 +90,24 @@ def add_raster(
     )
 
 
-def put(connection: Connection, definition: Variable, period: str, raster: str) -> None:
+def put(
+    connection: Connection,
+    definition: Variable,
+    period: str,
+    raster: str,
+    mosaic: bool,
+    derivation: dict[str, Any] | None,
+) -> None:
     fields = dict(definition)
     connection.execute(
         insert(variables).values(fields).on_conflict_do_update(index_elements=["name"], set_=fields)
     )
-    entry = insert(layers).values(variable=definition.name, period=period, raster=raster)
+    content = {"raster": raster, "mosaic": mosaic, "derivation": derivation}
+    entry = insert(layers).values(variable=definition.name, period=period, **content)
+    created = case((layers.c.raster == raster, layers.c.created), else_=func.now())
     connection.execute(
         entry.on_conflict_do_update(
-            index_elements=["variable", "period"],
-            set_={"raster": raster, "created": func.now()},
-            where=layers.c.raster != raster,
+            index_elements=["variable", "period"], set_=content | {"created": created}
         )
     )
 

@@ -20,6 +20,7 @@ from sqlalchemy import (
     SmallInteger,
     Table,
     Text,
+    false,
     func,
     text,
 )
@@ -119,7 +120,26 @@ layers = Table(
     Column("variable", ForeignKey("variables.name", ondelete="CASCADE"), primary_key=True),
     Column("period", Text(collation="C"), primary_key=True),
     Column("raster", ForeignKey("rasters.raster"), nullable=False, index=True),
+    Column("mosaic", Boolean, nullable=False, server_default=false()),
+    Column("derivation", JSONB),
     _created(),
+)
+
+feature_sets = Table(
+    "feature_sets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("description", JSONB, nullable=False),
+    _created(),
+)
+
+features = Table(
+    "features",
+    metadata,
+    Column("feature_set", ForeignKey("feature_sets.name", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("shape", Geometry("GEOMETRY", 4326), nullable=False),
+    Column("properties", JSONB, nullable=False),
 )
 
 region_sets = Table(

@@ -4,11 +4,15 @@ from typing import Any
 
 from hazegrid.jobs.handler import Handler
 from hazegrid.workflows import (
+    check_aod,
     compare,
+    derivations,
+    import_features,
     import_layer,
     import_readings,
     import_regions,
     import_stations,
+    interpolate_weather,
     make_map,
     screen,
     suggest_sites,
@@ -20,6 +24,10 @@ HANDLERS: list[Handler[Any]] = [
     import_readings.HANDLER,
     import_layer.HANDLER,
     import_regions.HANDLER,
+    import_features.HANDLER,
+    derivations.HANDLER,
+    interpolate_weather.HANDLER,
+    check_aod.HANDLER,
     train.HANDLER,
     make_map.HANDLER,
     screen.HANDLER,
@@ -35,6 +43,8 @@ PRELOAD = [
     "hazegrid.science.models.convolution",
     "hazegrid.science.models.recurrence",
     "hazegrid.science.models.traversal",
+    "netCDF4",
+    "openpyxl",
     "sklearn.ensemble",
 ]
 """Imported once, for every job's process to inherit."""

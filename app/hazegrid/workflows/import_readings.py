@@ -1,22 +1,23 @@
 """Adding readings, from a file or from a request."""
 
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 from pydantic import ConfigDict, Field, model_validator
 
 from hazegrid import limits
 from hazegrid.jobs.handler import Handler, Run
-from hazegrid.readers.readings import ReadingOptions, parse, read_file
+from hazegrid.readers.readings import Found, ReadingOptions, latest, parse, read_file, stated_unit
 from hazegrid.readers.skipped import Skipping
-from hazegrid.readers.stations import TIMEZONE
-from hazegrid.readers.tables import Table, text_frame
+from hazegrid.readers.stations import TIMEZONE, Site, distinct
+from hazegrid.readers.tables import LINE, Table, text_frame, within
 from hazegrid.readers.times import ZoneName
 from hazegrid.store import readings, revisions, stations, tables
 from hazegrid.store.database import Connection
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.fields import Request
-from hazegrid.workflows.imports import ImportCounts
+from hazegrid.workflows.import_stations import Moves, store_sites
+from hazegrid.workflows.imports import PREVIEW_ROWS, ImportCounts, ImportReport
 
 
 class Item(Request):
@@ -39,11 +40,76 @@ class Items(Request):
     timezone: ZoneName | None = Field(None, description="As for an import")
 
 
-def import_readings(run: Run, request: ReadingOptions) -> ImportCounts:
+class ReadingImport(ReadingOptions, Moves):
+    pass
+
+
+def import_readings(run: Run, request: ReadingImport) -> ImportReport:
     run.progress(0, "Reading the file")
-    table = read_file(run.uploads[0], request)
-    run.progress(0.4, f"Storing {table.rows.height:,} rows")
-    return _store(run.connection, table, request, null_retracts=False)
+    connection, skipping = run.connection, Skipping()
+    parts: list[pl.DataFrame] = []
+    located: list[Site] = []
+    understood: dict[str, Any] = {}
+    with request.changes(connection):
+        revisions.begin_change(connection, "readings")
+        known = before = _known_stations(connection)
+        for found in read_file(run.uploads[0], request):
+            run.progress(0.3, f"Reading {found.table.name or 'the file'}")
+            skipping.file, understood = found.table.name, understood or _understood(found)
+            with within(found.table.name), connection.begin_nested() as savepoint:
+                now = known
+                if sites := distinct(found.sites):
+                    located = distinct([*located, *sites])
+                    store_sites(connection, sites, request.on_move)
+                    now = _known_stations(connection)
+                parts.append(parse(found, now, skipping))
+                if parts[-1].is_empty():  # a file without readings creates no station
+                    savepoint.rollback()
+                else:
+                    known = now
+        skipping.file = ""
+        rows = latest(pl.concat(parts), skipping)
+        run.progress(0.6, f"Storing {rows.height:,} readings")
+        counts = _store(connection, rows, skipping)
+    understood |= {
+        "files": len(parts),
+        "stations": rows["station"].n_unique(),
+        "stations_created": known.height - before.height,
+    }
+    return ImportReport(
+        **dict(counts),
+        dry_run=request.dry_run,
+        understood=understood | _span(rows),
+        preview=_preview(rows),
+    )
+
+
+def _understood(found: Found) -> dict[str, Any]:
+    table, options = found.table, found.options
+    stated = table.rows["unit"].drop_nulls().first() if "unit" in table.rows else None
+    return {
+        "layout": found.layout,
+        "columns": {name: header for name, header in table.headers.items() if name in table.rows},
+        "unit": options.unit or stated or stated_unit(table) or "µg/m³",
+        **options.model_dump(include={"timezone", "stamps", "date_order"}),
+    }
+
+
+def _span(rows: pl.DataFrame) -> dict[str, Any]:
+    ends = [*(rows["period"].min(), rows["period"].max()), *(rows["day"].min(), rows["day"].max())]
+    labels = [str(end) for end in ends if end is not None]
+    return {"first": min(labels, default=None), "last": max(labels, default=None)}
+
+
+def _preview(rows: pl.DataFrame) -> list[dict[str, Any]]:
+    start = pl.from_epoch("instant").dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+    shown = rows.head(PREVIEW_ROWS).select(
+        "station_id", "period", "pm25", line=LINE, time=start, local_day="day"
+    )
+    return [
+        {name: value for name, value in row.items() if value is not None}
+        for row in shown.to_dicts()
+    ]
 
 
 def add_readings(storage: Storage, request: Items) -> ImportCounts:
@@ -56,16 +122,21 @@ def add_readings(storage: Storage, request: Items) -> ImportCounts:
     if not any(item.time for item in items):
         cells["period"] = cells.pop("time")
     table = Table(text_frame(cells, range(1, len(items) + 1)), noun="Item")
+    found, skipping = Found(table, "plain", ReadingOptions(timezone=request.timezone)), Skipping()
     with storage.database.writing() as connection:
-        return _store(connection, table, ReadingOptions(timezone=request.timezone), True)
+        revisions.begin_change(connection, "readings")
+        known = _known_stations(
+            connection, table.rows["station_id"].drop_nulls().unique().to_list()
+        )
+        return _store(
+            connection,
+            latest(parse(found, known, skipping, null_retracts=True), skipping),
+            skipping,
+        )
 
 
-def _store(
-    connection: Connection, table: Table, options: ReadingOptions, null_retracts: bool
-) -> ImportCounts:
-    revisions.begin_change(connection, "readings")
-    ids = table.rows["station_id"].drop_nulls().unique().to_list()
-    known = pl.DataFrame(
+def _known_stations(connection: Connection, ids: list[str] | None = None) -> pl.DataFrame:
+    return pl.DataFrame(
         [
             (station.station_id, station.station, station.attributes.get(TIMEZONE))
             for station in stations.find(connection, stations.Filter(station_ids=ids))
@@ -73,21 +144,16 @@ def _store(
         schema={"station_id": pl.String, "station": pl.Int64, "timezone": pl.String},
         orient="row",
     )
-    skipping = Skipping()
-    parsed = parse(table, options, known, skipping, null_retracts=null_retracts)
-    count = inserted = updated = 0
-    for target, rows in (
-        (tables.readings, parsed.for_periods),
-        (tables.hourly_readings, parsed.at_times),
-    ):
-        new, changed = readings.upsert(connection, target, rows.drop_nulls("pm25"))
-        retracted = readings.retract(connection, target, rows.filter(pl.col("pm25").is_null()))
-        count, inserted, updated = (
-            count + rows.height,
-            inserted + new,
-            updated + changed + retracted,
-        )
-    return ImportCounts.of(count, inserted, updated, skipping)
 
 
-HANDLER = Handler("import_observations", "imports", ReadingOptions, import_readings)
+def _store(connection: Connection, rows: pl.DataFrame, skipping: Skipping) -> ImportCounts:
+    inserted = updated = 0
+    for target, key in ((tables.readings, "period"), (tables.hourly_readings, "instant")):
+        own = rows.drop_nulls(key)
+        new, changed = readings.upsert(connection, target, own.drop_nulls("pm25"))
+        retracted = readings.retract(connection, target, own.filter(pl.col("pm25").is_null()))
+        inserted, updated = inserted + new, updated + changed + retracted
+    return ImportCounts.of(rows.height, inserted, updated, skipping)
+
+
+HANDLER = Handler("import_observations", "imports", ReadingImport, import_readings)

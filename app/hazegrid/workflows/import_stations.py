@@ -1,6 +1,7 @@
 """Importing stations, without letting one drift from under its readings."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import date
 from typing import Literal
 
@@ -8,21 +9,19 @@ from pydantic import Field
 
 from hazegrid.errors import Conflict, listing
 from hazegrid.jobs.handler import Handler, Run
-from hazegrid.readers.readings import in_zone
 from hazegrid.readers.skipped import Skipping
-from hazegrid.readers.stations import TIMEZONE, Site, read_stations
+from hazegrid.readers.stations import MOVE_KM, TIMEZONE, Site, distinct, read_stations
 from hazegrid.readers.tables import TableOptions
+from hazegrid.readers.when import in_zone
 from hazegrid.science.earth import distance_km
 from hazegrid.store import readings, revisions, stations, tables
 from hazegrid.store.database import Connection
-from hazegrid.workflows.imports import ImportCounts
-
-MOVE_KM = 0.1
+from hazegrid.workflows.imports import PREVIEW_ROWS, DryRun, ImportCounts, ImportReport
 
 OnMove = Literal["correction"] | date | None
 
 
-class StationImport(TableOptions):
+class Moves(DryRun):
     on_move: OnMove = Field(
         None,
         description="For a station that shifts by over 100 m: `correction` if its old coordinates "
@@ -30,14 +29,25 @@ class StationImport(TableOptions):
     )
 
 
-def import_stations(run: Run, request: StationImport) -> ImportCounts:
+class StationImport(TableOptions, Moves):
+    pass
+
+
+def import_stations(run: Run, request: StationImport) -> ImportReport:
     run.progress(0, "Reading the file")
     skipping = Skipping()
-    sites = read_stations(run.uploads[0], request, skipping)
+    sites, headers = read_stations(run.uploads[0], request, skipping)
     run.progress(0.5, "Storing the stations")
-    revisions.begin_change(run.connection, "readings")
-    inserted, updated = store_sites(run.connection, sites, request.on_move)
-    return ImportCounts.of(len(sites), inserted, updated, skipping)
+    with request.changes(run.connection):
+        revisions.begin_change(run.connection, "readings")
+        inserted, updated = store_sites(run.connection, once := distinct(sites), request.on_move)
+    updated += len(sites) - len(once)  # a station's second row updates its first
+    return ImportReport(
+        **dict(ImportCounts.of(len(sites), inserted, updated, skipping)),
+        dry_run=request.dry_run,
+        understood={"columns": headers},
+        preview=[asdict(site) for site in sites[:PREVIEW_ROWS]],
+    )
 
 
 def store_sites(connection: Connection, sites: Sequence[Site], on_move: OnMove) -> tuple[int, int]:

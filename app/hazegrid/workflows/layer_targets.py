@@ -7,7 +7,7 @@ import polars as pl
 
 from hazegrid import limits
 from hazegrid.errors import Invalid
-from hazegrid.readers.tables import header_key
+from hazegrid.science import units
 from hazegrid.science.features import covariate
 from hazegrid.science.grid import masked_cells
 from hazegrid.science.periods import Period
@@ -29,7 +29,7 @@ def resolve(
     variable, grid = layers.variable(connection, name), grids.get(connection, grid_name)
     if name in inputs:
         raise Invalid(f"{name} is the target, so it cannot be a covariate as well.")
-    if variable.kind != "continuous" or header_key(variable.unit or "ugm3") not in ("ugm3", "μgm3"):
+    if variable.kind != "continuous" or units.named(variable.unit or "ug m-3") != units.MICROGRAMS:
         raise Invalid(
             f"The target {name} is {variable.kind} in {variable.unit}, and not PM2.5 in µg/m³."
         )

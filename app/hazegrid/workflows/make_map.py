@@ -111,12 +111,12 @@ def make_map(run: Run, request: MapRequest) -> MapMade:
     )
     run.progress(0.92, "Drawing the errors for regional intervals")
     errors = MapErrors.of(estimator, description, path)
-    draws = errors and errors.packed_draws(manifest.seed)
+    draws = errors and errors.packed_draws(estimator)
     description.regional_intervals = bool(draws)
     stored = StoredMap(description, folder=f"maps/{uuid.uuid4().hex}")
     if not maps.add(run.connection, stored):
         return MapMade(id=map_id, reused=True)
-    run.storage.files.write_file(stored.raster_key, path)
+    run.keep(stored.raster_key, path)
     if draws:
         run.storage.files.write(stored.draws_key, io.BytesIO(draws))
     if mask is not None:

@@ -9,7 +9,7 @@ import safetensors.numpy
 
 from hazegrid.science import lattice
 from hazegrid.science.arrays import Floats
-from hazegrid.science.error_field import ErrorField
+from hazegrid.science.error_field import ErrorField, second_opinion
 from hazegrid.science.exposure import Doubt
 from hazegrid.science.grid import Window
 from hazegrid.science.lattice import Lattice, Nodes
@@ -24,6 +24,7 @@ from hazegrid.workflows.estimator import Estimator
 class MapErrors:
     nodes: Nodes
     places: Places
+    pm25: Floats
     scale: Floats
     field: ErrorField
 
@@ -45,13 +46,19 @@ class MapErrors:
         nodes = lattice.nodes(pm25, made.cells, weigh)
         places = estimator.places(*pm25.grid.centre_of(nodes.row, nodes.column))
         level, scales = (band.cells(nodes.row, nodes.column) for band in (pm25, scale))
-        return cls(nodes, places, scales, ErrorField.at(state, errors, places, level, scales))
+        return cls(
+            nodes, places, level, scales, ErrorField.at(state, errors, places, level, scales)
+        )
 
-    def packed_draws(self, seed: int) -> bytes:
+    def packed_draws(self, estimator: Estimator) -> bytes:
+        version = estimator.version
+        readings = estimator.features(estimator.network.of([estimator.period]).readings)
+        other = second_opinion(version.state["field"], self.places, readings)
+        draws = self.field.draws((other - self.pm25) / self.scale, version.manifest.seed)
         arrays = {
             "side": np.array([self.nodes.lattice.side]),
             "blocks": self.nodes.lattice.blocks,
-            "draws": np.ascontiguousarray(self.field.draws(seed), np.float32),
+            "draws": np.ascontiguousarray(draws, np.float32),
         }
         return safetensors.numpy.save(arrays)
 

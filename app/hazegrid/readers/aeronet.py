@@ -1,0 +1,49 @@
+"""AERONET's aerosol optical depth, at 550 nm."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from hazegrid.errors import Invalid
+from hazegrid.readers.numbers import numbers
+from hazegrid.readers.stations import coordinates
+from hazegrid.readers.tables import Columns, Table, read_tables, within
+from hazegrid.readers.when import Dated
+
+_SPELLINGS = {
+    "period": ["Date(dd:mm:yyyy)"],
+    "blue": ["AOD_440nm"],
+    "infrared": ["AOD_870nm"],
+    "site": ["AERONET_Site_Name", "AERONET_Site"],
+    "lon": ["Site_Longitude(Degrees)"],
+    "lat": ["Site_Latitude(Degrees)"],
+}
+_COLUMNS = Columns(_SPELLINGS, [[name] for name in _SPELLINGS])
+
+
+def read_aeronet(path: Path) -> pl.DataFrame:
+    """site, lon, lat, period (a day) and aod: the day's mean, where a file has all its points."""
+    frames = []
+    try:
+        for table in read_tables(path, [_COLUMNS], "latin-1"):
+            with within(table.name):
+                frames.append(_at_550(table))
+    except Invalid as error:
+        raise Invalid(f"{error} An AERONET version 3 file of AOD is needed.") from None
+    return pl.concat(frames).group_by("site", "lon", "lat", "period", maintain_order=True).mean()
+
+
+def _at_550(table: Table) -> pl.DataFrame:
+    lon, lat = coordinates(table, None)
+    blue, infrared = (numbers(table, name, None) for name in ("blue", "infrared"))
+    angstrom = -(blue / infrared).log() / np.log(440 / 870)
+    rows = table.rows.select(
+        "site",
+        lon=lon,
+        lat=lat,
+        period=Dated.of(table, "dmy").labels,
+        aod=blue * (550 / 440) ** -angstrom,
+    )
+    # A wavelength without a value holds -999.
+    return rows.filter((blue > 0) & (infrared > 0)).drop_nulls()

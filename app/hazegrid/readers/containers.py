@@ -1,0 +1,92 @@
+"""What an upload holds: itself, or the files inside a gzip or zip. They are told by content."""
+
+import gzip
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from hazegrid import limits
+from hazegrid.errors import Invalid, TooLarge
+
+_DAMAGE = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, NotImplementedError)
+
+
+@dataclass(frozen=True)
+class Member:
+    path: Path
+    name: str = ""
+    """Within a zip, for messages. It is never used as a path."""
+
+    def starts_with(self, *marks: bytes) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(16).startswith(marks)
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[list[Member]]:
+    """A workbook is one file, though it is a zip."""
+    with TemporaryDirectory(prefix="hazegrid-unpacked-") as folder:
+        try:
+            members = list(_Unpacker(Path(folder)).unpack(Member(path)))
+        except _DAMAGE:
+            raise Invalid(
+                "The gzip or zip file is cut short or damaged. Upload it again."
+            ) from None
+        yield members
+
+
+class _Unpacker:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._count, self._size = folder, 0, 0
+
+    def unpack(self, member: Member) -> Iterator[Member]:
+        if member.starts_with(b"\x1f\x8b"):
+            with gzip.open(member.path) as content:
+                member = self._saved(content, member.name)
+        if not member.starts_with(b"PK\x03\x04"):
+            yield member
+            return
+        with zipfile.ZipFile(member.path) as archive:
+            entries = [entry for entry in archive.infolist() if _is_content(entry)]
+            self._check(sum(entry.file_size for entry in entries), len(entries))
+            if "xl/workbook.xml" in archive.namelist():
+                yield member
+            elif member.name:
+                raise Invalid(f"{member.name} is a zip within a zip. Upload it on its own.")
+            elif any(entry.flag_bits & 1 for entry in entries):
+                raise Invalid("The zip file has a password. Upload it without one.")
+            else:
+                for entry in sorted(entries, key=lambda entry: entry.filename):
+                    with archive.open(entry) as packed:
+                        inner = self._saved(packed, entry.filename)
+                    yield from self.unpack(inner)
+
+    def _saved(self, content: IO[bytes] | gzip.GzipFile, name: str) -> Member:
+        self._count += 1
+        with (path := self._folder / str(self._count)).open("wb") as file:
+            while block := content.read(2**20):
+                self._size += file.write(block)
+                self._check(0, 0)
+        return Member(path, name)
+
+    def _check(self, more_bytes: int, files: int) -> None:
+        if self._size + more_bytes > limits.UNPACKED_BYTES or files > limits.ARCHIVE_FILES:
+            raise TooLarge(
+                f"The archive is over the limit of {limits.UNPACKED_BYTES:,} bytes unpacked, or "
+                f"{limits.ARCHIVE_FILES:,} files. Split it."
+            )
+
+
+def _is_content(entry: zipfile.ZipInfo) -> bool:
+    parts = PurePosixPath(entry.filename).parts
+    hidden = not parts or parts[0] == "__MACOSX" or parts[-1].startswith((".", "~$"))
+    return not (entry.is_dir() or hidden)

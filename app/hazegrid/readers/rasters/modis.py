@@ -1,0 +1,169 @@
+"""MODIS products in HDF4: tiles, global grids and swaths, with their quality flags."""
+
+import re
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from affine import Affine
+
+from hazegrid.errors import Invalid
+from hazegrid.readers.rasters import swaths
+from hazegrid.readers.rasters.stack import Pixels, RasterOptions, Stack, check_size
+from hazegrid.science.arrays import Bools, Floats
+from hazegrid.science.grid import WGS84, Grid
+from hazegrid.science.sampling import Raster
+
+_SPHERE_METRES = 6371007.181
+_USUAL = re.compile(r"Optical_Depth_055|Optical_Depth_Land_And_Ocean|.* NDVI")
+_DARK_TARGET = re.compile(r"(Image_)?Optical_Depth_Land_And_Ocean")
+
+
+def read_modis(path: Path, options: RasterOptions, keep: ExitStack) -> Stack:
+    from pyhdf.error import HDF4Error
+    from pyhdf.SD import SD
+
+    try:
+        keep.callback((file := SD(str(path))).end)
+        return _read(file, options)
+    except Invalid:
+        raise
+    except (HDF4Error, ValueError):
+        raise Invalid("The HDF4 raster is corrupt or cut short. Upload it again.") from None
+
+
+def _read(file: Any, options: RasterOptions) -> Stack:
+    sets, about = file.datasets(), file.attributes()
+    names = [name for name in sets if len(sets[name][1]) in (2, 3)]
+    usual = [name for name in names if _USUAL.fullmatch(name)]
+    name = (
+        usual[0]
+        if len(usual) == 1 and not options.source
+        else names[options.choose(names, "variable")]
+    )
+    dimensions, shape = sets[name][:2]
+    check_size(int(np.prod(shape)) * 10)  # it is read whole
+    if len(shape) == 3 and not (
+        "orbit" in dimensions[0].lower() or name.startswith("Optical_Depth_0")
+    ):
+        raise Invalid(
+            f"{name} has a third dimension, {dimensions[0]}. Choose a `source` that is a map."
+        )
+
+    values = _decoded(file.select(name), options)
+    masked = None
+    if options.quality and (good := _good(file, name)) is not None:
+        masked = int((np.isfinite(values) & ~good).sum())
+        values[~good] = np.nan
+    pixels = Pixels(int(np.isfinite(values).sum()), masked, float(np.nansum(values)))
+    if values.ndim == 3:  # one band an orbit
+        with np.errstate(invalid="ignore"):
+            values = np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0)
+
+    unit = file.select(name).attributes().get("units")
+    unit = "1" if unit in ("None", "none", "NDVI", "EVI") else unit
+    swath, east = "Longitude" in sets and "Latitude" in sets, 0.0
+    if swath:
+        lon, lat = (
+            _decoded(file.select(each), RasterOptions()) for each in ("Longitude", "Latitude")
+        )
+        raster, east = swaths.gridded(lon, lat, values), swaths.middle_longitude(lon)
+    else:
+        raster = Raster.of(
+            _grid(about.get("StructMetadata.0", ""), name, values.shape, options), values
+        )
+    start, end = (
+        _moment(about.get("CoreMetadata.0", ""), which) for which in ("BEGINNING", "ENDING")
+    )
+    day = None
+    if start and end and end - start <= timedelta(days=1):
+        # A swath belongs to the local day, by the sun.
+        day = str((start + (end - start) / 2 + timedelta(hours=east / 15)).date())
+    return Stack(
+        [raster], unit, times=[start] if start else [], day=day, swath=swath, pixels=pixels
+    )
+
+
+def _decoded(dataset: Any, options: RasterOptions) -> Floats:
+    raw, about = dataset[:], dataset.attributes()
+    absent = raw == about.get("_FillValue", np.nan)
+    low, high = about.get("valid_range", (0, 0))
+    if low < high:
+        absent |= (raw < low) | (raw > high)
+    scale = about.get("scale_factor", 1)
+    # The vegetation products give the divisor, and the others the factor.
+    scale = 1 / scale if scale >= 100 else scale
+    return options.decode(raw, absent, scale, -about.get("add_offset", 0) * scale)
+
+
+def _good(file: Any, name: str) -> Bools | None:
+    """Where the product's own flags pass the variable; None if it has none for it."""
+    sets = file.datasets()
+
+    def flags(of: str) -> Any:
+        return file.select(of)[:]
+
+    if name.startswith("Optical_Depth_0") and "AOD_QA" in sets:
+        return np.asarray(flags("AOD_QA") >> 8 & 0b1111 == 0)  # best quality
+    if name.endswith((" NDVI", " EVI")):
+        if (reliability := f"{name.rpartition(' ')[0]} pixel reliability") in sets:
+            return np.isin(flags(reliability), [0, 1])  # good or marginal: no snow or cloud
+    elif f"{name}_QA_Flag" in sets:
+        return np.asarray(flags(f"{name}_QA_Flag") >= 2)
+    elif (
+        name.startswith("Deep_Blue")
+        and (deep := "Deep_Blue_Aerosol_Optical_Depth_550_Land_QA_Flag") in sets
+    ):
+        return np.asarray(flags(deep) >= 2)
+    elif _DARK_TARGET.fullmatch(name) and {"Land_Ocean_Quality_Flag", "Land_sea_Flag"} <= set(sets):
+        return np.asarray(
+            flags("Land_Ocean_Quality_Flag") >= np.where(flags("Land_sea_Flag") == 0, 1, 3)
+        )
+    elif _DARK_TARGET.fullmatch(name) and {
+        "Quality_Assurance_Land",
+        "Quality_Assurance_Ocean",
+    } <= set(sets):
+        # Older collections pack a confidence from 0 to 3 into bits 5 to 7 of the first byte.
+        land, ocean = (
+            flags(f"Quality_Assurance_{each}")[..., 0] >> 5 & 0b111 for each in ("Land", "Ocean")
+        )
+        return np.asarray((land == 3) | (ocean >= 1))
+    return None
+
+
+def _grid(structure: str, name: str, shape: tuple[int, ...], options: RasterOptions) -> Grid:
+    """A file can hold grids of several resolutions, which cover the same ground."""
+
+    def numbers(key: str) -> list[float]:
+        if not (found := re.search(rf"{key}=\(([^)]*)\)", structure)):
+            raise Invalid(f"The HDF4 file does not say where {name} lies. Convert it to GeoTIFF.")
+        return [float(part) for part in found[1].split(",")]
+
+    corners = np.array([*numbers("UpperLeftPointMtrs"), *numbers("LowerRightMtrs")])
+    crs = None
+    if "GCTP_SNSOID" in structure:
+        radius = numbers("ProjParams")[0] if "ProjParams" in structure else 0
+        crs = f"+proj=sinu +R={radius or _SPHERE_METRES} +units=m"
+    elif "GCTP_GEO" in structure:
+        # Packed as DDDMMMSSS.
+        size = np.abs(corners)
+        crs, corners = (
+            WGS84,
+            np.sign(corners) * (size // 1e6 + size % 1e6 // 1e3 / 60 + size % 1e3 / 3600),
+        )
+    left, top, right, bottom = corners.tolist()
+    return options.grid(
+        crs, Affine((right - left) / shape[1], 0, left, 0, (bottom - top) / shape[0], top), *shape
+    )
+
+
+def _moment(metadata: str, which: str) -> datetime | None:
+    day, clock = (
+        re.search(rf'OBJECT\s*=\s*RANGE{which}{part}\s[^"]*"([\d:.-]+)"', metadata)
+        for part in ("DATE", "TIME")
+    )
+    if not day:
+        return None
+    return datetime.fromisoformat(f"{day[1]}T{clock[1] if clock else '12:00'}").replace(tzinfo=UTC)

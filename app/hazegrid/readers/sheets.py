@@ -1,0 +1,142 @@
+"""The tables in an upload, each as lines of delimited text, whatever it was saved as."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from hazegrid import limits
+from hazegrid.errors import Invalid, TooLarge
+from hazegrid.readers.containers import Member, unpacked
+
+_LONGEST_LINE = 2**22
+_TABLE_SUFFIXES = (
+    "",
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".dat",
+    ".xlsx",
+    ".parquet",
+    ".lev10",
+    ".lev15",
+    ".lev20",
+)
+_PARQUET_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    """The file within a zip, and the sheet within a workbook; empty for a plain file."""
+    lines: Iterator[str]
+    may_be_notes: bool
+    """Whether it can be passed over if it is no table: a README, or one sheet among several."""
+
+
+def sheets(path: Path, encoding: str) -> Iterator[Sheet]:
+    with unpacked(path) as members:
+        for member in members:
+            if member.suffix in _TABLE_SUFFIXES:
+                yield from _sheets_of(member, encoding)
+
+
+def _sheets_of(member: Member, encoding: str) -> Iterator[Sheet]:
+    if member.starts_with(b"PK\x03\x04"):
+        yield from _worksheets(member)
+    elif member.starts_with(b"PAR1"):
+        yield Sheet(member.name, _parquet_lines(member.path), False)
+    elif member.starts_with(b"\xd0\xcf\x11\xe0"):
+        raise Invalid(
+            "The file is an old .xls workbook, or has a password. Save it as xlsx or CSV."
+        )
+    else:
+        notes = bool(member.name) and member.suffix in ("", ".txt")
+        yield Sheet(member.name, _text_lines(member.path, encoding), notes)
+
+
+def _text_lines(path: Path, encoding: str) -> Iterator[str]:
+    try:
+        with path.open(encoding=encoding, newline="") as text:
+            line = text.readline(_LONGEST_LINE).removeprefix("\ufeff")
+            while line:
+                if len(line) >= _LONGEST_LINE - 1:
+                    raise TooLarge(f"A line is over the limit of {_LONGEST_LINE:,} characters.")
+                if "\0" in line:
+                    raise UnicodeError
+                yield line
+                line = text.readline(_LONGEST_LINE)
+    except UnicodeError:
+        raise Invalid(
+            f"The file is not {encoding} text. If it is a CSV file, give its `encoding` "
+            "(such as gbk, cp1252 or utf-16), or save it as CSV UTF-8."
+        ) from None
+
+
+def _parquet_lines(path: Path) -> Iterator[str]:
+    try:
+        table = pl.scan_parquet(path, glob=False)
+        flat = table.select(
+            name
+            for name, kind in table.collect_schema().items()
+            if not kind.is_nested() and kind != pl.Binary
+        )
+        size = 0
+        for number, rows in enumerate(flat.collect_batches(chunk_size=_PARQUET_ROWS)):
+            text = rows.write_csv(include_header=not number)
+            if (size := size + len(text)) > limits.UNPACKED_BYTES:
+                raise TooLarge(
+                    f"The table is over the limit of {limits.UNPACKED_BYTES:,} bytes as text."
+                )
+            yield from io.StringIO(text.replace("\0", ""))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        raise Invalid("The Parquet file is cut short or damaged. Upload it again.") from None
+
+
+def _worksheets(member: Member) -> Iterator[Sheet]:
+    import openpyxl
+
+    # Its warnings are about styles. It is given the open file, since it judges a path by its name.
+    with member.path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        except (KeyError, OSError, SyntaxError, TypeError, ValueError):
+            raise Invalid("The workbook is damaged. Save it again as xlsx or CSV.") from None
+        shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in shown:
+            name = f"{member.name} sheet {sheet.title}".strip() if len(shown) > 1 else member.name
+            yield Sheet(name, _worksheet_lines(sheet), len(shown) > 1)
+
+
+def _worksheet_lines(sheet: Any) -> Iterator[str]:
+    sheet.reset_dimensions()  # some programs state them wrongly, which would cut rows off
+    width = 0
+    try:
+        for row in sheet.iter_rows():
+            cells = [_cell_text(cell) for cell in row]
+            width = max(width, len(cells))
+            csv.writer(line := io.StringIO()).writerow(cells + [""] * (width - len(cells)))
+            yield line.getvalue()
+    except (SyntaxError, ValueError, LookupError):
+        raise Invalid("The workbook is damaged. Save it again as xlsx or CSV.") from None
+
+
+def _cell_text(cell: Any) -> str:
+    """As the cell means it, which for a date or a padded id is as it shows."""
+    value, shown = cell.value, (cell.number_format or "").lower()
+    if isinstance(value, datetime):
+        value = (value + timedelta(milliseconds=500)).replace(microsecond=0)
+        if value.time() == time() and "h" not in shown:
+            return value.strftime("%Y-%m-%d" if "d" in shown else "%Y-%m" if "m" in shown else "%Y")
+    if isinstance(value, timedelta):
+        return "{:02}:{:02}".format(*divmod(round(value.total_seconds() / 60), 60))
+    if isinstance(value, int) and re.fullmatch("00+", shown):
+        return str(value).zfill(len(shown))
+    return "" if value is None else str(value)

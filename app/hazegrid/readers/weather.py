@@ -1,0 +1,54 @@
+"""Weather stations' values: a row for each place and period."""
+
+from pathlib import Path
+
+import polars as pl
+from pydantic import Field
+
+from hazegrid.errors import Invalid
+from hazegrid.readers import times
+from hazegrid.readers.numbers import numbers
+from hazegrid.readers.readings import SENTINELS
+from hazegrid.readers.stations import PLACE, coordinates
+from hazegrid.readers.tables import Columns, Table, TableOptions, read_tables, within
+from hazegrid.readers.when import Dated
+from hazegrid.science.sources import TIMELESS
+
+# China's weather service writes 32766 for a missing value, 32744 for none made, 32700 for a trace.
+_CODES = [*SENTINELS, 32766.0, 32744.0, 32700.0, 999999.0]
+_WHEN = {"period": ["date"], "year": [], "month": [], "day": []}
+
+
+class WeatherOptions(TableOptions):
+    source: str = Field("value", description="The column of the values")
+    nodata: float | None = Field(None, description="A further code for no value")
+    date_order: times.DateOrder | None = None
+
+
+def read_weather(path: Path, options: WeatherOptions) -> pl.DataFrame:
+    """lon, lat, period and value. Without a column for it, the period is timeless."""
+    columns = Columns({**PLACE, **_WHEN, "value": []}, [["lon"], ["lat"]])
+    columns = columns.mapped({"value": options.source} | (options.columns or {}))
+    frames = []
+    for table in read_tables(path, [columns], options.encoding):
+        with within(table.name):
+            frames.append(_values(table, options))
+    rows = pl.concat(frames).drop_nulls()
+    codes = _CODES if options.nodata is None else [*_CODES, options.nodata]
+    if (rows := rows.filter(~pl.col("value").is_in(codes))).is_empty():
+        raise Invalid(f"No row has a place and a value of {options.source}.")
+    return rows
+
+
+def _values(table: Table, options: WeatherOptions) -> pl.DataFrame:
+    lon, lat = coordinates(table, options.decimal)
+    period = pl.lit(TIMELESS)
+    if "period" in table.rows or "year" in table.rows:
+        dated = Dated.of(table, options.date_order)
+        table, period = dated.table, dated.labels
+        table.refuse(
+            period.is_null(), dated.column, "is a time of day. Give each day's or month's value."
+        )
+    return table.rows.with_columns(
+        lon=lon, lat=lat, period=period, value=numbers(table, "value", options.decimal)
+    ).select("lon", "lat", "period", "value")
