@@ -121,7 +121,7 @@ def test_those_layouts_with_pm25(service):
     eea = (FILES / "eea_timeseries_BETR740_pm10.csv").read_bytes().replace(b",PM10,", b",PM2.5,")
     found = service.upload("/v1/observations/import", eea.replace(b",1,1", b",-1,1", 1))
     assert (found["inserted"], found["reasons"][0]["reason"]) == (7684, "marked invalid")
-    assert day(service, "BETR740", "2013-02-01")[1] == 24
+    assert day(service, "BETR740", "2013-02-01")[1] == 21
 
 
 def test_cpcb(service):

@@ -22,11 +22,11 @@ _SPELLINGS = {
 _COLUMNS = Columns(_SPELLINGS, [[name] for name in _SPELLINGS])
 
 
-def read_aeronet(path: Path) -> pl.DataFrame:
+def read_aeronet(path: Path, encoding: str) -> pl.DataFrame:
     """site, lon, lat, period (a day) and aod: the day's mean, where a file has all its points."""
     frames = []
     try:
-        for table in read_tables(path, [_COLUMNS], "latin-1"):
+        for table in read_tables(path, [_COLUMNS], encoding):
             with within(table.name):
                 frames.append(_at_550(table))
     except Invalid as error:

@@ -36,6 +36,11 @@ def _all_of(*optional: str, only: tuple[str, str] | None = None, **spellings: li
     return Columns(spellings, [[name] for name in spellings if name not in optional], only=only)
 
 
+def _number(name: str) -> pl.Expr:
+    """An agency's numeric id, which may have been through a column of floats."""
+    return col(name).str.strip_suffix(".0")
+
+
 def _cnemc(table: Table) -> pl.DataFrame:
     sites = {
         name: header
@@ -52,7 +57,7 @@ def _cnemc(table: Table) -> pl.DataFrame:
 
 def _epa_daily(table: Table) -> pl.DataFrame:
     # A spreadsheet drops the zero that starts the first nine states' ids.
-    rows = table.rows.with_columns(col("station_id").str.zfill(9))
+    rows = table.rows.with_columns(_number("station_id").str.zfill(9), _number("code"))
     regulatory = (col("code") == "88101") & col("pm25").is_not_null()
     outranked = ~regulatory & regulatory.any().over("station_id", "period")
     return rows.with_columns(
@@ -91,10 +96,11 @@ def _eea(table: Table) -> pl.DataFrame:
 def _aurn(table: Table) -> pl.DataFrame:
     above = {header_key(row[0]): next(filter(None, row[1:]), None) for row in table.preamble if row}
     site = {"station_id": "sitename", "lon": "longitude", "lat": "latitude"}
+    status = col("status") if "status" in table.rows else pl.lit(None, pl.String)
     return table.rows.with_columns(
         **{name: pl.lit(above[key].strip()) for name, key in site.items() if above.get(key)},  # type: ignore[union-attr]
-        unit=col("status").str.extract(r"([a-z]gm-3)"),
-        flag=pl.when(col("status").str.contains(r"^S\b")).then(pl.lit("marked suspect")),
+        unit=status.str.extract(r"([a-z]gm-3)"),
+        flag=pl.when(status.str.contains(r"^S\b")).then(pl.lit("marked suspect")),
     )
 
 
@@ -179,6 +185,7 @@ LAYOUTS = [
             lon=PLACE["lon"],
             lat=PLACE["lat"],
         ),
+        lambda table: table.rows.with_columns(_number("station_id")),
         stamps="ending",
     ),
     Layout(
@@ -219,7 +226,7 @@ LAYOUTS = [
                 "time": [],
                 "pm25": ["PM2.5 particulate matter (Hourly measured)"],
             },
-            [["period"], ["time"], ["pm25"], ["status"]],
+            [["period"], ["time"], ["pm25"]],
             following={"pm25": "status"},
             footer="End",
             strict=("pm25",),

@@ -55,14 +55,10 @@ ZoneName = Annotated[str, AfterValidator(_zone_name)]
 
 
 def evident_order(texts: Iterable[str]) -> DateOrder | None:
-    """Day first or month first, where a number over 12 settles it."""
-    for text in texts:
-        if found := _YEAR_LAST.match(text):
-            if int(found[1]) > 12:
-                return "dmy"
-            if int(found[2]) > 12:
-                return "mdy"
-    return None
+    """Day first or month first, where numbers over 12 settle it and none says otherwise."""
+    dates = [found for text in texts if (found := _YEAR_LAST.match(text))]
+    day_first, month_first = (any(int(date[place]) > 12 for date in dates) for place in (1, 2))
+    return None if day_first == month_first else "dmy" if day_first else "mdy"
 
 
 def parse(text: str, order: DateOrder | None, ending: bool = False) -> Period | datetime:

@@ -31,7 +31,7 @@ class Dated:
     ) -> "Dated":
         table, column = _with_one_column(table)
         texts = table.rows[column].unique(maintain_order=True).to_list()
-        order, moments = order or times.evident_order(texts), {}
+        order, moments = times.evident_order(texts) or order, {}
         for text in texts:
             try:
                 moments[text] = times.parse(text, order, ending=stamps == "ending")

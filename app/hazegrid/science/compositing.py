@@ -85,7 +85,11 @@ class Merger:
     def read(self, window: Window) -> Floats:
         a, b = self.first.read(window), self.second.read(window)
         (a0, a1), (b0, b1) = self.first_from_second, self.second_from_first
-        return (np.where(np.isnan(a), a0 + a1 * b, a) + np.where(np.isnan(b), b0 + b1 * a, b)) / 2
+        filled_a, filled_b = (
+            np.where(np.isnan(a), a0 + a1 * b, a),
+            np.where(np.isnan(b), b0 + b1 * a, b),
+        )
+        return np.asarray((filled_a + filled_b) / 2)
 
 
 def filled(values: Floats) -> Floats:
@@ -102,4 +106,4 @@ def filled(values: Floats) -> Floats:
     result: Floats = np.where(known, values, finer[:height, :width])
     for _ in range(8):  # ease the seams between the gaps and their rims
         result = np.where(known, values, ndimage.uniform_filter(result, 3, mode="nearest"))
-    return np.asarray(result)
+    return result

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from hazegrid.jobs.handler import Handler, Run
 from hazegrid.readers.aeronet import read_aeronet
+from hazegrid.readers.tables import Encoding
 from hazegrid.science import sources
 from hazegrid.science.features import covariate
 from hazegrid.science.metrics import Scores, score
@@ -18,6 +19,7 @@ from hazegrid.workflows.fields import Name, Request
 
 class AodCheck(Request):
     variable: Name = Field(description="AOD at 550 nm", examples=["aod"])
+    encoding: Encoding = "utf-8"
 
 
 class Pair(BaseModel):
@@ -37,7 +39,9 @@ class Agreement(Scores):
 
 def check_aod(run: Run, request: AodCheck) -> Agreement:
     run.progress(0, "Reading the files")
-    days = pl.concat(map(read_aeronet, run.uploads)).unique(["site", "period"], maintain_order=True)
+    days = pl.concat(read_aeronet(path, request.encoding) for path in run.uploads).unique(
+        ["site", "period"], maintain_order=True
+    )
     with run.storage.database.reading() as connection:
         variable = layers.variable(connection, request.variable)
         catalogue = layers.catalogue(connection, [variable.name])[variable.name]
