@@ -6,7 +6,8 @@ import pytest
 from hazegrid import limits
 from tests.harness import Service, refused
 
-READER_POSTS = {"/v1/predictions/points", "/v1/slv", "/v1/maps"}
+READER_JOBS = {"/v1/maps", "/v1/predictions/cohort"}
+READER_POSTS = {"/v1/predictions/points", "/v1/slv", "/v1/maps/{map_id}/exceedance", *READER_JOBS}
 INGEST_POSTS = {"/v1/observations", "/v1/observations/import"}
 ROLES = [None, "reader", "ingest", "admin"]
 
@@ -50,7 +51,7 @@ def test_public_reading_opens_nothing_else(service, tmp_path):
             is_open = (
                 role_needed(method, path) == "reader"
                 and "/jobs" not in path
-                and (method, path) != ("post", "/v1/maps")
+                and not (method == "post" and path in READER_JOBS)
             )
             assert (public.http.request(method, url).status_code != 401) == is_open, (method, path)
 

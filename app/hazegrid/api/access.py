@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Message
 
 from hazegrid import limits
-from hazegrid.api import problems
+from hazegrid.api import problems, waiting
 from hazegrid.errors import Forbidden, Invalid, Unauthorized, listing
 from hazegrid.store import keys
 from hazegrid.store.keys import Key, Role
@@ -49,7 +49,8 @@ class GuardedRoute(APIRoute):
             request.state.key = await self._authorise(request)
             if unknown := [name for name in request.query_params if name not in known]:
                 raise Invalid(f"Unknown query field: {listing(unknown)}. Known: {listing(known)}.")
-            return await handle(_limited(request, most_bytes))
+            response = await handle(_limited(request, most_bytes))
+            return await waiting.held(request, response, await _storage(request))
 
         return guarded
 

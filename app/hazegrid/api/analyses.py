@@ -7,7 +7,8 @@ from hazegrid.api.access import Store, resource
 from hazegrid.api.submitting import MULTIPART, Submit
 from hazegrid.jobs.records import Job
 from hazegrid.store import maps
-from hazegrid.workflows import check_aod, compare, contests, screen, suggest_sites
+from hazegrid.workflows import cell_days, check_aod, compare, contests, screen, suggest_sites
+from hazegrid.workflows.station_days import year_and_days
 
 router = resource("Analyses")
 
@@ -54,3 +55,10 @@ def suggest_monitor_sites(
     with storage.database.reading() as connection:
         request.read(storage, connection, maps.get(connection, request.map).description.period)
     return submit(suggest_sites.HANDLER, request)
+
+
+@router.post("/analyses/days-above", status_code=202)
+def count_days_above(request: cell_days.CellDaysRequest, submit: Submit) -> Job:
+    """Each cell's days above the 24-hour limit and the standard's percentile, from daily maps."""
+    year_and_days(request.period, request.standard)
+    return submit(cell_days.HANDLER, request)

@@ -4,25 +4,29 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from hazegrid.api import (
     analyses,
+    cohorts,
+    edr,
     features,
     grids,
     health,
     jobs,
     keys,
     layers,
+    map_statistics,
     maps,
     models,
     observations,
+    page,
     predictions,
     problems,
     regions,
     slv,
     stations,
+    tiles,
 )
 from hazegrid.store.storage import Storage
 
@@ -35,8 +39,12 @@ _RESOURCES = (
     grids,
     models,
     predictions,
+    cohorts,
     slv,
     maps,
+    map_statistics,
+    tiles,
+    edr,
     analyses,
     jobs,
     keys,
@@ -62,7 +70,7 @@ def create_app(storage: Storage) -> FastAPI:
     problems.install(app)
     for module in (*_RESOURCES, health):
         app.include_router(module.router)
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    page.install(app)
 
     describe = app.openapi
 

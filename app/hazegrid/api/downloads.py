@@ -1,6 +1,9 @@
 """Files for users to save."""
 
 import polars as pl
+from fastapi import Response
+
+from hazegrid.workflows.spreadsheets import without_formulas
 
 
 def attachment(name: str) -> dict[str, str]:
@@ -8,6 +11,7 @@ def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 
-def spreadsheet_safe(rows: pl.DataFrame) -> str:
-    """CSV in which no text is taken for a formula."""
-    return rows.with_columns(pl.col(pl.String).str.replace(r"^[=+\-@\t\r]", "'$0")).write_csv()
+def as_csv(rows: pl.DataFrame, name: str) -> Response:
+    return Response(
+        without_formulas(rows).write_csv(), media_type="text/csv", headers=attachment(name)
+    )

@@ -11,9 +11,8 @@ from hazegrid.api.downloads import attachment
 from hazegrid.api.paging import Listing, Paging
 from hazegrid.api.submitting import Submit
 from hazegrid.jobs.records import Job
-from hazegrid.science.standards import STANDARDS, Standard
 from hazegrid.store import maps
-from hazegrid.workflows import assess, export_map, make_map, stored_maps
+from hazegrid.workflows import export_map, make_map, stored_maps
 from hazegrid.workflows.stored_maps import Map
 
 router = resource("Maps")
@@ -33,7 +32,7 @@ def _scratch() -> Iterator[Path]:
 
 @router.post("/maps", status_code=202, openapi_extra=needs("reader"))
 def create_map(storage: Store, request: make_map.MapRequest, submit: Submit) -> Job:
-    """The job's result is `{id}`. An identical map is reused."""
+    """The job's result is `{id}`, and `maps` by period. An identical map is reused."""
     return submit(make_map.HANDLER, make_map.pinned(storage, request))
 
 
@@ -82,16 +81,3 @@ def download_map(
     if format == "nc":
         export_map.write_netcdf(storage, stored, path := scratch / "map.nc")
     return FileResponse(path, 200, headers, media_type)
-
-
-@router.get("/maps/{map_id}/exceedance")
-def get_exceedance(
-    storage: Store, map_id: str, query: Annotated[assess.ExceedanceQuery, Query()]
-) -> assess.Exceedance:
-    """The area and people strictly above a limit. Shares run from 0 to 1."""
-    return assess.exceedance(storage, map_id, query)
-
-
-@router.get("/standards")
-def list_standards(paging: Paging) -> Listing[Standard]:
-    return paging.listing(list(STANDARDS.values())[paging.slice])

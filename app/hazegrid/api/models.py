@@ -1,16 +1,18 @@
 from typing import Annotated, Any
 
 from fastapi import Path, Query, Response
+from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
 from hazegrid.api.access import Store, resource
-from hazegrid.api.downloads import attachment, spreadsheet_safe
+from hazegrid.api.downloads import as_csv
 from hazegrid.api.paging import Listing, Paging
 from hazegrid.api.queries import NameInPath
 from hazegrid.api.submitting import Submit
 from hazegrid.errors import NotFound
 from hazegrid.jobs.records import Job
 from hazegrid.science.models import KINDS
+from hazegrid.science.samples import evenly
 from hazegrid.store import version_files, versions
 from hazegrid.store.manifest import Manifest, Summary
 from hazegrid.workflows import recipes, train
@@ -110,13 +112,24 @@ def download_held_out(
     validation: Annotated[
         int | None, Query(ge=0, le=100, description="Only this entry of `validation`, from 0")
     ] = None,
+    sample: Annotated[
+        int | None, Query(ge=1, description="At most so many rows, evenly spread")
+    ] = None,
 ) -> Response:
     """Each held-out prediction, with its fold and the distance to the nearest training station."""
     manifest = get_version(storage, name, version)
     rows = version_files.read_table(storage.models, manifest, version_files.HELD_OUT)
     rows = rows if validation is None else rows.filter(validation=validation)
-    headers = attachment(f"{manifest.model}-{manifest.version}-held-out.csv")
-    return Response(spreadsheet_safe(rows), media_type="text/csv", headers=headers)
+    rows = rows[evenly(rows.height, sample)] if sample else rows
+    return as_csv(rows, f"{manifest.model}-{manifest.version}-held-out.csv")
+
+
+@router.get("/models/{name}/versions/{version}/report", response_class=HTMLResponse)
+def get_report(storage: Store, name: str, version: Which) -> str:
+    """One HTML file on the version's data, method, scores and limits."""
+    from hazegrid.workflows.report import version_report  # Matplotlib would slow every start
+
+    return version_report(storage, f"{name}@{version}")
 
 
 @router.delete("/models/{name}/versions/{version}", status_code=204)

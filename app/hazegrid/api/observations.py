@@ -11,9 +11,9 @@ from hazegrid.api.submitting import MULTIPART, Submit
 from hazegrid.errors import Invalid
 from hazegrid.jobs.records import Job
 from hazegrid.science.metrics import NetworkStatistics
-from hazegrid.science.periods import LENGTHS, Period, expand
+from hazegrid.science.periods import LENGTHS, Length, Period, expand
 from hazegrid.store import readings, stations
-from hazegrid.workflows import import_readings, network
+from hazegrid.workflows import availability, import_readings, network, station_days
 from hazegrid.workflows.imports import ImportCounts
 
 router = resource("Observations")
@@ -90,3 +90,19 @@ def network_statistics(
         ]
         found = network.Network.current(connection, periods).statistics(periods) if periods else []
     return paging.listing(found)
+
+
+@router.get("/observations/days-above")
+def days_above(
+    storage: Store, paging: Paging, period: str, standard: str
+) -> Listing[station_days.StationDays]:
+    """Each station's days above the 24-hour limit in a year, and the standard's percentile."""
+    return paging.listing(station_days.station_days(storage, period, standard)[paging.slice])
+
+
+@router.get("/availability")
+def list_available(
+    storage: Store, paging: Paging, length: Length = "year"
+) -> Listing[availability.Available]:
+    """The periods that have data, the newest first: their stations, and their covariates."""
+    return paging.listing(availability.availability(storage, length, paging.slice))

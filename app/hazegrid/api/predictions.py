@@ -1,9 +1,11 @@
 from typing import Annotated
 
 from fastapi import Query
+from pydantic import Field
 
 from hazegrid.api.access import READING, Store, resource
-from hazegrid.api.queries import Points
+from hazegrid.api.queries import Points, parse_box
+from hazegrid.workflows import series
 from hazegrid.workflows.fields import Latitude, Longitude
 from hazegrid.workflows.predict import PointEstimate, PointEstimates, predict_points
 from hazegrid.workflows.questions import Question
@@ -28,3 +30,25 @@ def predict_at_point(storage: Store, query: Annotated[PointQuery, Query()]) -> P
 @router.post("/predictions/points", openapi_extra=READING)
 def predict_at_points(storage: Store, request: PointsRequest) -> PointEstimates:
     return predict_points(storage, request, request.points)
+
+
+class SeriesQuery(PointQuery):
+    period: str = Field(
+        "", description="Periods and ranges; by default the trained ones", examples=["2014..2019"]
+    )
+
+
+class BoxQuery(Question):
+    bbox: str = Field(description="west,south,east,north", examples=["116,39.5,117,40.5"])
+    resolution: float = Field(0.1, gt=0, le=90, description="A cell's side, in degrees")
+
+
+@router.get("/predictions/series")
+def predict_over_periods(storage: Store, query: Annotated[SeriesQuery, Query()]) -> series.Series:
+    return series.series(storage, query, query.lon, query.lat)
+
+
+@router.get("/predictions/box")
+def predict_in_box(storage: Store, query: Annotated[BoxQuery, Query()]) -> series.Box:
+    """A small grid of cells, without a job."""
+    return series.box(storage, query, parse_box(query.bbox), query.resolution)

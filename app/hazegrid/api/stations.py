@@ -1,12 +1,12 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, UploadFile
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field
 
 from hazegrid.api.access import Store, resource
 from hazegrid.api.paging import Paging
+from hazegrid.api.queries import parse_box, parse_point
 from hazegrid.api.submitting import MULTIPART, Submit
-from hazegrid.errors import Invalid
 from hazegrid.jobs.records import Job
 from hazegrid.science.earth import distance_km
 from hazegrid.science.periods import Period
@@ -14,12 +14,8 @@ from hazegrid.store import regions, stations
 from hazegrid.store.database import Connection
 from hazegrid.store.storage import Storage
 from hazegrid.workflows import import_stations, network
-from hazegrid.workflows.fields import Latitude, Longitude
 
 router = resource("Stations")
-
-_BOX = TypeAdapter(tuple[Longitude, Latitude, Longitude, Latitude])
-_POINT = TypeAdapter(tuple[Longitude, Latitude])
 
 InPeriod = Annotated[
     str | None, Query(description="Add the period's value, and give the station's place then")
@@ -67,10 +63,7 @@ def list_stations(
     period: InPeriod = None,
 ) -> FeatureCollection:
     """With `period`, only the stations that have a value for it."""
-    box = _numbers(_BOX, bbox, "`bbox` must be west,south,east,north")
-    if box and box[1] > box[3]:
-        raise Invalid("`bbox` must be west,south,east,north, with south below north.")
-    origin = _numbers(_POINT, near, "`near` must be lon,lat")
+    box, origin = parse_box(bbox) if bbox else None, parse_point(near) if near else None
     with storage.database.reading() as connection:
         values = _values(storage, connection, period)
         where = stations.Filter(
@@ -100,13 +93,6 @@ def delete_station(storage: Store, station_id: str) -> None:
     """Its readings go with it. Versions keep their own copies."""
     with storage.database.writing() as connection:
         stations.remove(connection, station_id)
-
-
-def _numbers(shape: TypeAdapter[Any], text: str | None, rule: str) -> Any:
-    try:
-        return None if text is None else shape.validate_python(text.split(","))
-    except ValidationError:
-        raise Invalid(f"{rule}, in degrees of longitude (±180) and latitude (±90).") from None
 
 
 def _values(

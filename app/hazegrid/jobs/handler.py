@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from hazegrid.store.database import Connection
 from hazegrid.store.storage import Storage
@@ -17,8 +17,18 @@ Progress = Callable[[float, str], None]
 RequestT = TypeVar("RequestT", bound=BaseModel)
 
 
+def download_key(job_id: str) -> str:
+    return f"downloads/{job_id}"
+
+
+class Download(BaseModel):
+    download: str = Field(description="The path of the file, for the job's own key or an admin's")
+    file: str
+
+
 @dataclass(frozen=True)
 class Run:
+    job_id: str
     storage: Storage
     connection: Connection
     """Commits together with the job's success, or not at all. All changes go through it."""
@@ -32,6 +42,11 @@ class Run:
         """Put a file in the file store. If the job then fails, it is taken out again."""
         self.kept.append(key)
         self.storage.files.write_file(key, path)
+
+    def offer(self, path: Path) -> Download:
+        """Keep the job's one file for its owner to fetch."""
+        self.keep(download_key(self.job_id), path)
+        return Download(download=f"/v1/jobs/{self.job_id}/download", file=path.name)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,9 @@ def _run(storage: Storage, handler: Handler[Any], attempt: Attempt, scratch: Pat
     uploads = [storage.files.path(key) for key in takewhile(storage.files.exists, keys)]
     with storage.database.writing() as connection:
         layers.hold_rasters(connection)
-        run = Run(storage, connection, _reporter(storage, attempt), uploads, scratch)
+        run = Run(
+            attempt.job_id, storage, connection, _reporter(storage, attempt), uploads, scratch
+        )
         try:
             result = handler.run(run, handler.request.model_validate(attempt.request))
             if not attempt.succeed(connection, result.model_dump(mode="json")):

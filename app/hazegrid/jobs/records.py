@@ -43,12 +43,18 @@ def listed(connection: Connection, page: Page, status: Status | None) -> list[Jo
     return [Job(**row) for row in connection.execute(page.of(query)).mappings()]
 
 
+def owned(connection: Connection, job_id: str, key: Key) -> Job:
+    job = get(connection, job_id)
+    if key.role != "admin" and key.id != connection.scalar(
+        select(jobs.c.key_id).filter_by(id=job_id)
+    ):
+        raise Forbidden("That is for the key that started the job, or an admin key.")
+    return job
+
+
 def dismiss(connection: Connection, job_id: str, key: Key) -> Job:
     """From here on the job cannot publish, and its worker will end it."""
-    get(connection, job_id)
-    owner = connection.scalar(select(jobs.c.key_id).filter_by(id=job_id))
-    if key.role != "admin" and key.id != owner:
-        raise Forbidden("A job can be cancelled only by the key that started it, or an admin key.")
+    owned(connection, job_id, key)
     ended = {"status": "dismissed", "message": "Cancelled", "finished": func.now()}
     connection.execute(update(jobs).filter_by(id=job_id).where(_UNFINISHED).values(ended))
     job = get(connection, job_id)

@@ -42,13 +42,21 @@ def read_features(path: Path, encoding: str) -> list[Feature]:
         ) from None
     except (ValueError, RecursionError) as error:
         raise Invalid(f"The file is not GeoJSON: {error}.") from None
+    return features_of(document)
+
+
+def features_of(document: Any) -> list[Feature]:
     match document:
         case {"type": "FeatureCollection", "features": [_, *_] as features}:
             pass
         case {"type": "Feature"}:
             features = [document]
+        case {"type": _, "coordinates": _}:
+            features = [{"geometry": document}]
         case _:
-            raise Invalid("The file is not a GeoJSON Feature, or a FeatureCollection that has one.")
+            raise Invalid(
+                "That is no GeoJSON geometry or Feature, nor a FeatureCollection that has one."
+            )
     match document.get("crs"):
         case None:
             crs = WGS84

@@ -6,7 +6,7 @@ from pathlib import Path
 import shapely
 
 from hazegrid.errors import Invalid, listing
-from hazegrid.readers.geojson import Feature, read_features
+from hazegrid.readers.geojson import Feature, features_of, read_features
 from hazegrid.science.grid import polygonal
 
 _LONGEST_ID = 200
@@ -47,6 +47,14 @@ def read_regions(
         Region(region_id, name, polygonal(shapely.union_all(shapes)))
         for region_id, (name, shapes) in parts.items()
     ]
+
+
+def outline_of(document: object) -> shapely.Geometry:
+    """All the polygons of some GeoJSON, as one shape."""
+    shapes = [polygonal(feature.shape) for feature in features_of(document) if feature.shape]
+    if (outline := shapely.union_all(shapes)).is_empty:
+        raise Invalid("`geometry` has no polygon with an area.")
+    return outline
 
 
 def _field(features: list[Feature], option: str, asked: str | None, usual: list[str]) -> str:

@@ -13,7 +13,7 @@ from hazegrid.science import earth
 from hazegrid.science.arrays import Floats, Ints
 from hazegrid.science.grid import Window
 from hazegrid.science.lattice import Lattice
-from hazegrid.science.pieces import pieces
+from hazegrid.science.pieces import in_cells, pieces
 from hazegrid.science.population import Population
 from hazegrid.science.sampling import Raster
 
@@ -92,6 +92,16 @@ class Doubt:
         return min(float(low), estimate), max(float(high), estimate)
 
 
+def weighted_sample(weight: Floats) -> tuple[Ints, Floats]:
+    """The cells that have weight, with it. Of very many, a sample that stands for them all."""
+    cells = np.flatnonzero(weight)
+    if len(cells) <= _DRAWN_CELLS:
+        return cells, weight[cells]
+    marks = (np.arange(_DRAWN_CELLS) + 0.5) / _DRAWN_CELLS * weight.sum()
+    cells, hits = np.unique(np.searchsorted(weight.cumsum(), marks), return_counts=True)
+    return cells, hits * weight.sum() / _DRAWN_CELLS
+
+
 class _Tally:
     """Weighted sums of one region's estimates, by area or by people."""
 
@@ -113,14 +123,8 @@ class _Tally:
         self.by_band += np.bincount(np.searchsorted(edges, pm25), weight, len(self.by_band))
 
     def add_draws(self, weight: Floats, draw: Callable[[Ints], Floats], threshold: float) -> None:
-        """`draw` gives cells' possible values. Of very many, a sample by weight will do."""
-        cells = np.flatnonzero(weight)
-        if len(cells) > _DRAWN_CELLS:
-            marks = (np.arange(_DRAWN_CELLS) + 0.5) / _DRAWN_CELLS * weight.sum()
-            cells, hits = np.unique(np.searchsorted(weight.cumsum(), marks), return_counts=True)
-            share = hits * weight.sum() / _DRAWN_CELLS
-        else:
-            share = weight[cells]
+        """`draw` gives cells' possible values."""
+        cells, share = weighted_sample(weight)
         values = draw(cells)
         self.drawn = self.drawn + np.array([share @ (values > threshold), share @ values])
 
@@ -147,7 +151,7 @@ def assess(
     """One result for each WGS 84 shape. None stands for the whole grid."""
     grid = estimates.grid
     frame = shapely.box(0, 0, grid.width, grid.height)
-    cells = [frame if shape is None else grid.to_cells(shape) for shape in shapes]
+    cells = in_cells(grid, shapes)
     # Maps hold float32, in which an estimate equal to the limit must still compare as equal.
     limit, stored_edges = (
         float(np.float32(threshold)),

@@ -26,6 +26,12 @@ class Piece:
     people: Floats
 
 
+def in_cells(grid: Grid, shapes: Sequence[shapely.Geometry | None]) -> list[shapely.Geometry]:
+    """WGS 84 shapes in cell coordinates. None stands for the whole grid."""
+    frame = shapely.box(0, 0, grid.width, grid.height)
+    return [frame if shape is None else grid.to_cells(shape) for shape in shapes]
+
+
 def pieces(
     grid: Grid, shapes: Sequence[shapely.Geometry], population: Population | None
 ) -> Iterator[tuple[Window, list[Piece]]]:

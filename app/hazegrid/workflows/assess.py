@@ -1,18 +1,23 @@
 """A map's exceedance of a limit, in total and by region."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
+import polars as pl
 import shapely
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from hazegrid.errors import Invalid
+from hazegrid.readers.regions import Region
 from hazegrid.science import exposure
-from hazegrid.science.exposure import Exposure
+from hazegrid.science.exposure import Doubt, Exposure
 from hazegrid.science.periods import Period
 from hazegrid.science.population import Population, is_density
 from hazegrid.store import layers, maps, regions
 from hazegrid.store.database import Connection
+from hazegrid.store.maps import StoredMap
 from hazegrid.store.storage import Storage
 from hazegrid.workflows import covariates, stored_maps
 from hazegrid.workflows.fields import Name, Request, split_commas
@@ -36,8 +41,64 @@ class People(Request):
         return Population(storage.open_raster(source.parts[0].raster), density)
 
 
-class ExceedanceQuery(People, Limit):
+class Regions(People):
     regions: Name | None = Field(None, description="A region set")
+
+
+class Named(BaseModel):
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A map, with the regions and the people that it is to be summed over."""
+
+    storage: Storage
+    stored: StoredMap
+    made: stored_maps.Map
+    members: list[Region]
+    population: Population | None
+    outline: shapely.Geometry | None
+    """Of the total; None for the whole grid."""
+
+    @classmethod
+    def read(
+        cls, storage: Storage, map_id: str, query: Regions, outline: shapely.Geometry | None = None
+    ) -> "Scene":
+        with storage.database.reading() as connection:
+            stored = maps.get(connection, map_id)
+            made = stored_maps.describe(storage, connection, stored.description)
+            members = regions.members(connection, query.regions) if query.regions else []
+            population = query.read(storage, connection, made.period)
+        if outline is None:
+            outline = (
+                shapely.union_all([each.shape for each in members])
+                if members
+                else stored_maps.mask(storage, stored)
+            )
+        return cls(storage, stored, made, members, population, outline)
+
+    @property
+    def shapes(self) -> list[shapely.Geometry | None]:
+        """The total's, and then each region's."""
+        return [self.outline, *(region.shape for region in self.members)]
+
+    @property
+    def doubt(self) -> Doubt | None:
+        if not self.made.regional_intervals:
+            return None
+        scale = stored_maps.band(self.storage, self.stored, "error_scale")
+        return unpacked_doubt(
+            self.storage.files.read(self.stored.draws_key), scale, self.made.level
+        )
+
+    def named(self, parts: Iterable[BaseModel]) -> Iterator[dict[str, Any]]:
+        for region, part in zip(self.members, parts, strict=True):
+            yield {"id": region.id, "name": region.name, **dict(part)}
+
+
+class ExceedanceQuery(Regions, Limit):
     bands: Annotated[
         list[Concentration],
         BeforeValidator(split_commas),
@@ -45,9 +106,8 @@ class ExceedanceQuery(People, Limit):
     ] = Field(list(exposure.BAND_EDGES), max_length=50, description="Edges of the bands, in µg/m³")
 
 
-class RegionExposure(Exposure):
-    id: str
-    name: str
+class RegionExposure(Exposure, Named):
+    pass
 
 
 class Exceedance(BaseModel):
@@ -60,28 +120,37 @@ class Exceedance(BaseModel):
     standard: str | None
     threshold: float
     level: float = Field(description="Of the intervals")
-    total: Exposure = Field(description="The union of the regions, else the grid's mask")
+    total: Exposure = Field(
+        description="The posted shape, else the union of the regions, else the grid's mask"
+    )
     regions: list[RegionExposure]
 
+    def table(self) -> pl.DataFrame:
+        """A row for the total and one for each region, without the bands."""
+        about = self.model_dump(include={"model", "version", "period", "threshold"})
+        rows = []
+        for part in [{"id": None, "name": "Total", **dict(self.total)}, *map(dict, self.regions)]:
+            row = {}
+            for name, value in part.items():
+                if name.endswith("_interval"):
+                    stem = name.removesuffix("interval")
+                    row[f"{stem}lower"], row[f"{stem}upper"] = value or (None, None)
+                elif name != "bands":
+                    row[name] = value
+            rows.append(row | about)
+        return pl.DataFrame(rows, infer_schema_length=None)
 
-def exceedance(storage: Storage, map_id: str, query: ExceedanceQuery) -> Exceedance:
-    with storage.database.reading() as connection:
-        stored = maps.get(connection, map_id)
-        made = stored_maps.describe(storage, connection, stored.description)
-        if (threshold := query.limit_for(Period.parse(made.period))) is None:
-            raise Invalid("Give either `standard` or `threshold`.")
-        members = regions.members(connection, query.regions) if query.regions else []
-        population = query.read(storage, connection, made.period)
-    shapes = [region.shape for region in members]
-    whole = shapely.union_all(shapes) if shapes else stored_maps.mask(storage, stored)
-    band = partial(stored_maps.band, storage, stored)
-    applicable, doubt = band("applicable") if "applicable" in made.bands else None, None
-    if made.regional_intervals:
-        doubt = unpacked_doubt(
-            storage.files.read(stored.draws_key), band("error_scale"), made.level
-        )
+
+def exceedance(
+    storage: Storage, map_id: str, query: ExceedanceQuery, outline: shapely.Geometry | None = None
+) -> Exceedance:
+    scene = Scene.read(storage, map_id, query, outline)
+    made, band = scene.made, partial(stored_maps.band, storage, scene.stored)
+    if (threshold := query.limit_for(Period.parse(made.period))) is None:
+        raise Invalid("Give either `standard` or `threshold`.")
+    applicable = band("applicable") if "applicable" in made.bands else None
     total, *parts = exposure.assess(
-        band(), [whole, *shapes], threshold, query.bands, population, applicable, doubt
+        band(), scene.shapes, threshold, query.bands, scene.population, applicable, scene.doubt
     )
     return Exceedance(
         **made.model_dump(include={"model", "version", "period", "stale", "provisional", "level"}),
@@ -89,8 +158,5 @@ def exceedance(storage: Storage, map_id: str, query: ExceedanceQuery) -> Exceeda
         standard=query.standard,
         threshold=threshold,
         total=total,
-        regions=[
-            RegionExposure(id=region.id, name=region.name, **dict(part))
-            for region, part in zip(members, parts, strict=True)
-        ],
+        regions=[RegionExposure(**row) for row in scene.named(parts)],
     )

@@ -21,7 +21,7 @@ from hazegrid.workflows import stored_maps
 from hazegrid.workflows.make_map import unit_of
 
 _MOST_PIXELS = 1600
-_drawing = threading.Lock()  # Matplotlib is not thread-safe
+DRAWING = threading.Lock()  # Matplotlib is not thread-safe
 
 
 def _colours(made: MapDescription, band: str, values: Floats) -> tuple[str, str, float, float]:
@@ -36,7 +36,7 @@ def _colours(made: MapDescription, band: str, values: Floats) -> tuple[str, str,
         return "Class", "YlOrRd", 1, classes.COUNT
     if len(known) and known.min() < 0:
         return band, "RdBu_r", -top, top
-    name = "PM2.5" if band == "pm25" else band
+    name = {"pm25": "PM2.5", "error_scale": "Typical error"}.get(band, band)
     return f"{name} (µg/m³)" if unit_of(band) else name, "YlOrRd", 0, top or 1
 
 
@@ -54,7 +54,7 @@ def as_png(storage: Storage, stored: StoredMap, band: str) -> bytes:
     stretch = 1 / max(math.cos(math.radians((south + north) / 2)), 0.2) if geographic else 1
     shape = min(max((north - south) * stretch / (east - west), 0.3), 1.2)
 
-    with _drawing:
+    with DRAWING:
         figure = Figure(figsize=(9, 7.4 * shape + 0.9), dpi=130, layout="compressed")
         axes = figure.add_subplot(facecolor="#e9edf0")
         image = axes.imshow(

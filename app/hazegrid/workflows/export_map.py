@@ -9,6 +9,7 @@ from pyproj import CRS
 from scipy.io import netcdf_file
 
 from hazegrid.science.grid import Window, is_geographic
+from hazegrid.science.periods import Period
 from hazegrid.store.maps import StoredMap
 from hazegrid.store.storage import Storage
 from hazegrid.workflows import stored_maps
@@ -58,6 +59,9 @@ def write_netcdf(storage: Storage, stored: StoredMap, path: Path) -> None:
         file.createDimension(x, grid.width)
         add(y, "d", (y,), (t.f + t.e * (np.arange(grid.height) + 0.5)).round(10), axes["Y"])
         add(x, "d", (x,), (t.c + t.a * (np.arange(grid.width) + 0.5)).round(10), axes["X"])
+        # One date for the period, which the attribute `period` names in full.
+        day = Period.parse(made.period, storage.settings.december_before).first
+        add("time", "i", (), 0, {"standard_name": "time", "units": f"days since {day}"})
         add("crs", "i", (), 0, crs.to_cf())
         for name in made.bands:
             about = {
@@ -65,6 +69,7 @@ def write_netcdf(storage: Storage, stored: StoredMap, path: Path) -> None:
                 "grid_mapping": "crs",
                 "_FillValue": np.float32(np.nan),
             }
+            about |= {"long_name": name, "coordinates": "time"}
             about |= {"standard_name": _STANDARD_NAME} if name == "pm25" else {}
             add(name, "f", (y, x), np.nan, about)
             band = stored_maps.band(storage, stored, name)

@@ -4,7 +4,9 @@ from typing import Any
 
 from hazegrid.jobs.handler import Handler
 from hazegrid.workflows import (
+    cell_days,
     check_aod,
+    cohort,
     compare,
     derivations,
     import_features,
@@ -28,6 +30,8 @@ HANDLERS: list[Handler[Any]] = [
     derivations.HANDLER,
     interpolate_weather.HANDLER,
     check_aod.HANDLER,
+    cohort.HANDLER,
+    cell_days.HANDLER,
     train.HANDLER,
     make_map.HANDLER,
     screen.HANDLER,

@@ -9,6 +9,7 @@ from cachetools import LRUCache
 from hazegrid.science import models
 from hazegrid.science.applicability import Domain
 from hazegrid.science.intervals import ErrorModel
+from hazegrid.science.long_term import MeanErrors
 from hazegrid.science.models.base import ModelKind, State
 from hazegrid.science.periods import Period, expand
 from hazegrid.store import version_files, versions
@@ -38,6 +39,10 @@ class Version:
     @cached_property
     def errors(self) -> ErrorModel | None:
         return ErrorModel(**self.state["errors"]) if "errors" in self.state else None
+
+    @cached_property
+    def mean_errors(self) -> MeanErrors | None:
+        return MeanErrors(**self.state["mean_errors"]) if "mean_errors" in self.state else None
 
     @cached_property
     def domain(self) -> Domain | None:

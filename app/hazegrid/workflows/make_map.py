@@ -4,7 +4,7 @@ import io
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from hazegrid.errors import Invalid
 from hazegrid.jobs.handler import Handler, Progress, Run
 from hazegrid.science.grid import Grid, Window, masked_cells
 from hazegrid.science.models.base import Bands
+from hazegrid.science.periods import expand
 from hazegrid.store import grids, maps, rasters, regions
 from hazegrid.store.database import Connection
 from hazegrid.store.maps import MapDescription, MapInputs, StoredMap
@@ -26,6 +27,7 @@ from hazegrid.workflows import parallel
 from hazegrid.workflows.binding import bind
 from hazegrid.workflows.estimator import Estimator
 from hazegrid.workflows.fields import Name, digest
+from hazegrid.workflows.loading import load
 from hazegrid.workflows.map_errors import MapErrors
 from hazegrid.workflows.questions import Question
 
@@ -33,25 +35,35 @@ _CHUNK = 256
 
 
 class MapRequest(Question):
+    period: str = Field(description="A period, a range, or `latest`", examples=["2015"])
     grid: Name = Field(examples=["china"])
 
 
 class MapMade(BaseModel):
-    id: str
+    id: str = Field(description="Of the first map")
     reused: bool
+    maps: dict[str, str] = Field(description="Every map's id, by period")
+    refused: dict[str, str] = Field(description="Of a range, the periods that have no map, and why")
 
 
 def pinned(storage: Storage, request: MapRequest) -> MapRequest:
     """The request as it stands now: an alias may move while the job waits."""
     with storage.database.reading() as connection:
-        estimator = bind(storage, connection, request.model, request.period)
+        manifest = load(storage, connection, request.model).manifest
         grids.get(connection, request.grid)
+        if ".." in request.period:
+            period, first = request.period, expand([request.period], manifest.december_before)[0]
+        else:
+            period = str(
+                first := bind(storage, connection, manifest.reference, request.period).period
+            )
+    limit = request.limit_for(first)
     return MapRequest(
-        model=estimator.version.manifest.reference,
-        period=str(estimator.period),
+        model=manifest.reference,
+        period=period,
         grid=request.grid,
         level=request.level,
-        threshold=request.limit_for(estimator.period),
+        threshold=limit,
     )
 
 
@@ -77,7 +89,33 @@ def unit_of(band: str) -> str:
     return "1" if band in ("applicable", "probability_above", "class") else "ug m-3"
 
 
-def make_map(run: Run, request: MapRequest) -> MapMade:
+def make_maps(run: Run, request: MapRequest) -> MapMade:
+    with run.storage.database.reading() as connection:
+        december_before = load(run.storage, connection, request.model).manifest.december_before
+    periods = list(map(str, expand([request.period], december_before)))
+    made, refused = {}, {}
+    for done, period in enumerate(periods):
+
+        def progress(share: float, message: str, done: int = done) -> None:
+            run.progress(
+                (done + share) / len(periods), message if len(periods) == 1 else "Making maps"
+            )
+
+        try:
+            made[period] = _make_map(
+                replace(run, progress=progress), request.model_copy(update={"period": period})
+            )
+        except Invalid as error:
+            refused[period] = str(error)
+    if not made:
+        raise Invalid(refused[periods[0]])
+    ids = {period: map_id for period, (map_id, _) in made.items()}
+    reused = all(found for _, found in made.values())
+    return MapMade(id=next(iter(ids.values())), reused=reused, maps=ids, refused=refused)
+
+
+def _make_map(run: Run, request: MapRequest) -> tuple[str, bool]:
+    """Its id, and whether it was there already."""
     run.progress(0, "Gathering the inputs")
     with run.storage.database.reading() as connection:
         estimator = bind(run.storage, connection, request.model, request.period)
@@ -85,10 +123,10 @@ def make_map(run: Run, request: MapRequest) -> MapMade:
         inputs = current_inputs(connection, estimator, grid)
         map_id = digest([request.model_dump(), grid.model_dump(), inputs.model_dump()])[:20]
         if maps.find(connection, map_id):
-            return MapMade(id=map_id, reused=True)
+            return map_id, True
         mask = regions.union(connection, grid.mask) if grid.mask else None
 
-    manifest, path = estimator.version.manifest, run.scratch / "map.tif"
+    manifest, path = estimator.version.manifest, run.scratch / f"{map_id}.tif"
     chunks = _chunks(estimator, request, grid.cells, mask, run.progress)
     figures = _compute(chunks, grid.cells, path, request)
     description = MapDescription(
@@ -115,13 +153,14 @@ def make_map(run: Run, request: MapRequest) -> MapMade:
     description.regional_intervals = bool(draws)
     stored = StoredMap(description, folder=f"maps/{uuid.uuid4().hex}")
     if not maps.add(run.connection, stored):
-        return MapMade(id=map_id, reused=True)
+        return map_id, True
     run.keep(stored.raster_key, path)
     if draws:
         run.storage.files.write(stored.draws_key, io.BytesIO(draws))
     if mask is not None:
         run.storage.files.write(stored.mask_key, io.BytesIO(mask.wkb))
-    return MapMade(id=map_id, reused=False)
+    path.unlink()
+    return map_id, False
 
 
 @dataclass(frozen=True)
@@ -194,4 +233,4 @@ def _compute(
     return {"bands": names, **counts, "min": lowest, "max": highest}
 
 
-HANDLER = Handler("map", "maps", MapRequest, make_map)
+HANDLER = Handler("map", "maps", MapRequest, make_maps)

@@ -10,6 +10,10 @@ from hazegrid.science.periods import Period
 from hazegrid.workflows.fields import Request
 
 Concentration = Annotated[float, Field(ge=0, le=1e6)]
+Reference = Annotated[
+    str, Field(description="`name`, `name@3` or `name@alias`", examples=["china"])
+]
+Level = Annotated[float, Field(ge=0.5, le=0.99, description="Of the intervals")]
 
 
 class Limit(Request):
@@ -35,6 +39,6 @@ class Question(Limit):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    model: str = Field(description="`name`, `name@3` or `name@alias`", examples=["china"])
+    model: Reference
     period: str = Field(description="A period, or `latest`", examples=["2015"])
-    level: float = Field(intervals.LEVEL, ge=0.5, le=0.99, description="Of the intervals")
+    level: Level = intervals.LEVEL

@@ -17,6 +17,7 @@ from hazegrid.science.arrays import Floats
 from hazegrid.science.calibration import Calibration
 from hazegrid.science.folds import Scheme, Split
 from hazegrid.science.held_out import HeldOut, joined, own_fit
+from hazegrid.science.long_term import MeanErrors
 from hazegrid.science.models.base import State
 from hazegrid.science.training import Fitted, Training
 from hazegrid.science.validation import SchemeScores
@@ -87,6 +88,8 @@ def train(run: Run, request: TrainingJob) -> Trained:
     scores = [_scores(data, training, outcome) for outcome in outcomes]
     if errors := residuals.error_model():
         state["errors"] = errors.state
+        by_scheme = [joined(folds[n]) for n in calibrating]
+        state["mean_errors"] = MeanErrors.fit(errors, training.readings, by_scheme).state
         bounds = np.hstack([outcomes[n].bounds for n in calibrating])
         figures["by_distance"] = calibration.by_distance(
             training.readings, joined(residuals.folds), bounds

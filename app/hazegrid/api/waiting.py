@@ -1,0 +1,31 @@
+"""`Prefer: wait=N` (RFC 7240): holding a job's answer until the job ends."""
+
+import asyncio
+import re
+import time
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from hazegrid import limits
+from hazegrid.jobs import records
+from hazegrid.store.storage import Storage
+
+_POLL_SECONDS = 0.1
+
+
+async def held(request: Request, response: Response, storage: Storage) -> Response:
+    wait = re.search(r'\bwait\s*=\s*"?(\d{1,9})', ",".join(request.headers.getlist("prefer")), re.I)
+    if response.status_code != 202 or not wait:
+        return response
+    seconds, location = min(int(wait[1]), limits.WAIT_SECONDS), response.headers["Location"]
+    deadline = time.monotonic() + seconds
+
+    def look() -> records.Job:
+        with storage.database.reading() as connection:
+            return records.get(connection, location.rpartition("/")[2])
+
+    while not (job := await run_in_threadpool(look)).finished and time.monotonic() < deadline:
+        await asyncio.sleep(_POLL_SECONDS)
+    headers = {"Location": location, "Preference-Applied": f"wait={seconds}"}
+    return Response(job.model_dump_json(), 202, headers, "application/json")

@@ -1,0 +1,175 @@
+"""Each cell's days above a standard's 24-hour limit, from a year's daily maps."""
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, Field
+
+from hazegrid.errors import Invalid
+from hazegrid.jobs.handler import Download, Handler, Run
+from hazegrid.science import compliance, exposure, validation
+from hazegrid.science.compliance import Smoothing
+from hazegrid.science.periods import Period
+from hazegrid.science.standards import Standard
+from hazegrid.store import maps, rasters, version_files
+from hazegrid.store.database import EVERYTHING
+from hazegrid.store.manifest import Manifest
+from hazegrid.store.storage import Storage
+from hazegrid.workflows import stored_maps
+from hazegrid.workflows.assess import Named, Regions, Scene
+from hazegrid.workflows.fields import Name
+from hazegrid.workflows.loading import load
+from hazegrid.workflows.questions import Reference
+from hazegrid.workflows.station_days import by_day, year_and_days
+
+_BANDS = {"days_above": "day", "percentile": "ug m-3", "breach": "1", "days": "day"}
+_TILE = 128
+
+
+class CellDaysRequest(Regions):
+    model: Reference
+    grid: Name
+    period: str = Field(description="A year", examples=["2019"])
+    standard: str = Field(examples=["cn-2012-2"])
+
+
+class Days(BaseModel):
+    """Over the cells that have enough days for the standard."""
+
+    coverage: float
+    days_above: float | None = Field(description="The mean by area")
+    population_weighted_days_above: float | None
+    percentile: float | None = Field(description="The mean by area")
+    area_share_in_breach: float | None
+    population_share_in_breach: float | None
+
+
+class RegionDays(Days, Named):
+    pass
+
+
+class CellDays(Download):
+    """The download is a GeoTIFF of `days_above`, `percentile`, `breach` and `days`."""
+
+    standard: Standard
+    maps: int
+    warnings: list[str]
+    validation: Smoothing | None
+    total: Days
+    regions: list[RegionDays]
+
+
+def count_days(run: Run, request: CellDaysRequest) -> CellDays:
+    run.progress(0, "Finding the daily maps")
+    storage, (year, days, standard) = run.storage, year_and_days(request.period, request.standard)
+    with storage.database.reading() as connection:
+        manifest = load(storage, connection, request.model).manifest
+        labels, current = {str(day) for day in days}, {}
+        for made in maps.listed(connection, EVERYTHING, manifest.model):
+            ours = (made.version, made.grid) == (
+                manifest.version,
+                request.grid,
+            ) and made.period in labels
+            if (
+                ours
+                and made.period not in current
+                and not stored_maps.describe(storage, connection, made).stale
+            ):
+                current[made.period] = maps.get(connection, made.id)
+    present = np.array([[0 if str(day) in current else np.nan] for day in days])
+    if not compliance.is_complete(present, year, standard).item():
+        raise Invalid(
+            f"{manifest.reference} has current maps on {request.grid} for {len(current)} days of "
+            f"{year}, too few for {standard.id}. First POST /v1/maps with the `period` "
+            f"{days[0]}..{days[-1]}."
+        )
+    daily = [
+        stored_maps.band(storage, current[str(day)]) if str(day) in current else None
+        for day in days
+    ]
+    grid, path = next(filter(None, daily)).grid, run.scratch / f"days-above-{year}.tif"
+    windows = list(grid.whole.tiles(_TILE))
+    with rasters.writing(path, grid, len(_BANDS)) as draft:
+        draft.describe(
+            list(_BANDS), list(_BANDS.values()), model=manifest.reference, standard=standard.id
+        )
+        for done, window in enumerate(windows):
+            run.progress(0.1 + 0.8 * done / len(windows), "Counting days")
+            nothing = np.full((window.height, window.width), np.nan)
+            values = np.array([each.read(window) if each else nothing for each in daily])
+            above, peak = (
+                compliance.days_above(values, standard),
+                compliance.percentile(values, standard),
+            )
+            bands = (
+                above,
+                peak,
+                1 - compliance.complies(above, peak, standard),
+                np.isfinite(values).sum(axis=0),
+            )
+            complete = compliance.is_complete(values, year, standard)
+            for number, band in enumerate(bands, start=1):
+                draft.write(window, np.where(complete, band, np.nan), number)
+
+    scene = Scene.read(storage, next(iter(current.values())).description.id, request)
+    means = (
+        exposure.assess(rasters.open_raster(path, n), scene.shapes, 0, population=scene.population)
+        for n in (1, 2, 3)
+    )
+    total, *parts = (
+        Days(
+            coverage=above.coverage,
+            days_above=above.mean,
+            population_weighted_days_above=above.population_weighted_mean,
+            percentile=peak.mean,
+            area_share_in_breach=breach.mean,
+            population_share_in_breach=breach.population_weighted_mean,
+        )
+        for above, peak, breach in zip(*means, strict=True)
+    )
+    check = _smoothing(storage, manifest, standard)
+    return CellDays(
+        **dict(run.offer(path)),
+        standard=standard,
+        maps=len(current),
+        warnings=[_warning(check, standard)],
+        validation=check,
+        total=total,
+        regions=[RegionDays(**row) for row in scene.named(parts)],
+    )
+
+
+def _smoothing(storage: Storage, manifest: Manifest, standard: Standard) -> Smoothing | None:
+    """By the most telling scheme that was asked for."""
+    telling = validation.headline(each.scheme for each in manifest.validation)
+    if telling is None or manifest.target:
+        return None
+    rows = version_files.read_table(storage.models, manifest, version_files.HELD_OUT).filter(
+        validation=telling
+    )
+    ordinals = {label: Period.parse(label).ordinal for label in manifest.periods}
+    rows = rows.drop_nulls("predicted").with_columns(
+        ordinal=pl.col("period").replace_strict(ordinals)
+    )
+    days = [Period("day", day) for day in range(min(ordinals.values()), max(ordinals.values()) + 1)]
+    observed, estimated = (by_day(rows, column, days)[1] for column in ("observed", "predicted"))
+    return compliance.smoothing(manifest.validation[telling].scheme, observed, estimated, standard)
+
+
+def _warning(check: Smoothing | None, standard: Standard) -> str:
+    text = "Estimates are smoother than readings, and so understate peaks."
+    if not check:
+        return f"{text} This version has no held-out readings to say by how much."
+    text += (
+        f" Held out by {check.scheme}, a station read above the limit on "
+        f"{check.days_above_observed:.1f} of the trained days on average, and was estimated above "
+        f"it on {check.days_above_estimated:.1f}."
+    )
+    if check.percentile_observed and check.percentile_estimated:
+        text += (
+            f" Its percentile {standard.percentile:g} was {check.percentile_observed:.1f} µg/m³, "
+            f"and was estimated as {check.percentile_estimated:.1f}."
+        )
+    return text
+
+
+HANDLER = Handler("days_above", "maps", CellDaysRequest, count_days)

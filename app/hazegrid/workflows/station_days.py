@@ -1,0 +1,71 @@
+"""Each station's days above a standard's 24-hour limit, under that standard's own completeness."""
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, Field
+
+from hazegrid.errors import Invalid
+from hazegrid.readers.stations import SAMPLING_INTERVAL
+from hazegrid.science import compliance, standards
+from hazegrid.science.arrays import Floats
+from hazegrid.science.periods import Period
+from hazegrid.science.standards import Standard
+from hazegrid.store import stations
+from hazegrid.store.storage import Storage
+from hazegrid.workflows import network
+
+
+class StationDays(BaseModel):
+    station_id: str
+    days: int = Field(description="That count under the standard")
+    complete: bool
+    days_above: int = Field(description="Among those days")
+    percentile: float | None = Field(
+        description="Null for an incomplete year, or if the standard has none"
+    )
+    complies: bool | None = Field(description="With the daily rule; null where that cannot be told")
+
+
+def year_and_days(text: str, standard_id: str) -> tuple[Period, list[Period], Standard]:
+    if (year := Period.parse(text)).length != "year":
+        raise Invalid(f"A standard's daily rule is for a year, and {year} is a {year.length}.")
+    days = [Period("day", day) for day in sorted(year.days)]
+    standards.limit(standard_id, days[0])
+    return year, days, standards.STANDARDS[standard_id]
+
+
+def by_day(rows: pl.DataFrame, column: str, days: list[Period]) -> tuple[list[str], Floats]:
+    """The stations, and their values: a row a day, by `ordinal`, and a column a station."""
+    ids, station = np.unique(rows["station_id"].to_numpy(), return_inverse=True)
+    values = np.full((len(days), len(ids)), np.nan)
+    values[rows["ordinal"].to_numpy() - days[0].ordinal, station] = rows[column].to_numpy()
+    return ids.tolist(), values
+
+
+def station_days(storage: Storage, period: str, standard_id: str) -> list[StationDays]:
+    year, days, standard = year_and_days(period, standard_id)
+    with storage.database.reading() as connection:
+        rows = network.rolled_up(connection, days).filter(
+            pl.col("completeness") >= standard.hours_a_day / 24 - 1e-9
+        )
+        ids, values = by_day(rows.drop_nulls("pm25"), "pm25", days)
+        found = stations.find(connection, stations.Filter(station_ids=ids))
+    schedule = {each.station_id: int(each.attributes.get(SAMPLING_INTERVAL, 1)) for each in found}
+    complete = compliance.is_complete(
+        values, year, standard, np.array([schedule[id] for id in ids], float)
+    )
+    above, peak = compliance.days_above(values, standard), compliance.percentile(values, standard)
+    verdict = compliance.complies(above, peak, standard)
+    # Too many days above is a breach even in a year with gaps.
+    certain = complete | ((verdict == 0) & (standard.days_allowed is not None))
+    return [
+        StationDays(
+            station_id=station_id,
+            days=np.isfinite(values[:, n]).sum(),
+            complete=complete[n],
+            days_above=above[n],
+            percentile=peak[n] if complete[n] and np.isfinite(peak[n]) else None,
+            complies=bool(verdict[n]) if certain[n] and np.isfinite(verdict[n]) else None,
+        )
+        for n, station_id in enumerate(ids)
+    ]
