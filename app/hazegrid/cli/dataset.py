@@ -6,16 +6,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from hazegrid.client.client import UPLOADS
 from hazegrid.errors import Invalid, listing
 
-UPLOADS = {
-    "regions": "/v1/regions",
-    "stations": "/v1/stations/import",
-    "observations": "/v1/observations/import",
-    "layers": "/v1/layers",
-    "features": "/v1/features",
-    "interpolated": "/v1/layers/interpolated",
-}
 SECTIONS = (
     "regions",
     "stations",

@@ -17,7 +17,7 @@ import numpy as np
 
 from hazegrid import lifetime
 from hazegrid.cli import dataset, loading, report, simulated, terminal
-from hazegrid.client.client import Client, Json
+from hazegrid.client import Client, Json
 from hazegrid.errors import Invalid, Unavailable
 from hazegrid.science.metrics import score
 from hazegrid.science.periods import Period
@@ -27,6 +27,7 @@ from hazegrid.store.rasters import open_raster
 from hazegrid.workflows.first_key import kept_key
 
 _USUAL_PORT = 8000
+_PAGE_KEY = "demo page"
 # China's Level 2, which is also the WHO's first interim target.
 _STANDARD, _THRESHOLD = "who-2021-it1", 35
 
@@ -51,10 +52,20 @@ def run(
         if keep_serving:
             key = f"$(cat {shlex.quote(str(settings.admin_key_file))})"
             key = "$HAZEGRID_ADMIN_KEY" if settings.admin_key else key
-            terminal.say(f"\nServing {of}data at {client.url}/docs until Ctrl-C. Try:", "bold")
+            terminal.say(f"\nServing {of}data until Ctrl-C. This link signs you in:", "bold")
+            terminal.say(f"{client.url}/#key={_page_key(client)}")
+            terminal.say(f"The API is described at {client.url}/docs. Try:", "bold")
             terminal.say(f'curl -H "Authorization: Bearer {key}" "{client.url}{example}"')
             with suppress(KeyboardInterrupt):
                 service.wait()
+
+
+def _page_key(client: Client) -> str:
+    """Good for this demo alone, and until its next run: a printed link ends up in logs."""
+    for key in client.items("/v1/keys"):
+        if key["name"] == _PAGE_KEY:
+            client.delete(f"/v1/keys/{key['id']}")
+    return str(client.post("/v1/keys", name=_PAGE_KEY, role="admin")["key"])
 
 
 def _home_name(file: Path | None) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hazegrid.cli import keys
+from hazegrid.cli import asking, keys, managing
 from hazegrid.errors import Problem
 
 app = typer.Typer(
@@ -15,6 +15,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(managing.app)
+app.add_typer(asking.app)
 app.add_typer(keys.app, name="keys")
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hazegrid.cli import terminal
 from hazegrid.cli.terminal import figure
-from hazegrid.client.client import Client, Json
+from hazegrid.client import Client, Json
 
 
 def scores(client: Client, trained: Sequence[Json], of: str = "") -> None:
@@ -29,7 +29,7 @@ def scores(client: Client, trained: Sequence[Json], of: str = "") -> None:
         if production != version:
             notes.append(
                 f"{model} still means version {production}. To serve version {version}, "
-                f"PUT /v1/models/{model}/aliases/production."
+                f"run `hazegrid promote {model} {version}`."
             )
     if rows:
         headers = [
@@ -74,3 +74,83 @@ def exceedance(result: Json, of: str = "") -> None:
         ["Region", "Mean", "Area above", "Coverage", "People", "People above", "People's mean"],
         rows,
     )
+    for flag in ("stale", "provisional"):
+        if result[flag]:
+            terminal.say(f"The map is {flag}.", "yellow")
+
+
+def imported(name: str, result: Json) -> None:
+    if preview := result.get("dry_run") and result.get("preview"):
+        terminal.table("Preview", list(preview[0]), (row.values() for row in preview))
+    stored = " (a dry run: nothing is stored)" if result.get("dry_run") else ""
+    terminal.say(f"{name}: {counts(result)}{stored}")
+    skipped(result)
+
+
+def counts(result: Json) -> str:
+    if "inserted" in result:
+        names = ("inserted", "updated", "unchanged")
+        return ", ".join(f"{result[name]:,} {name}" for name in names if result[name])
+    for noun in ("regions", "features"):
+        if noun in result:
+            return f"{result[noun]:,} {noun}"
+    several = f", {count} periods" if (count := len(result["periods"])) > 1 else ""
+    return f"{result['width']} × {result['height']} cells{several}"
+
+
+def skipped(result: Json) -> None:
+    for each in result.get("reasons", []):
+        lines = ", ".join(map(str, each["lines"][:5]))
+        terminal.say(f"  {each['count']:,} skipped: {each['reason']} (lines {lines})", "yellow")
+
+
+def comparison(result: Json) -> None:
+    rows = [
+        [
+            row["name"],
+            s["attribute"] or s["scheme"],
+            figure(s["r2"], ".3f"),
+            figure(s["rmse"]),
+            figure(s["mae"]),
+        ]
+        for row in result["rows"]
+        for s in row["validation"]
+    ]
+    headers = ["Kind", "Held out", "R²", "RMSE", "MAE"]
+    terminal.table(f"On identical folds (µg/m³); the best is {result['best']}", headers, rows, 2)
+
+
+def estimates(result: Json) -> None:
+    """Of a point, or of a series."""
+
+    def remarks(step: Json) -> str:
+        flags = {
+            "outside the area of applicability": step["applicable"] is False,
+            "provisional": step["provisional"],
+        }
+        return step["reason"] or ", ".join(text for text, raised in flags.items() if raised)
+
+    rows = [
+        [
+            step["period"],
+            *(figure(step[name], ".1f") for name in ("pm25", "lower", "upper")),
+            remarks(step),
+        ]
+        for step in result.get("items", [result])
+    ]
+    title = f"{result['model']}@{result['version']}, in µg/m³, with {result['level']:.0%} intervals"
+    terminal.table(title, ["Period", "PM2.5", "Lower", "Upper", "Remarks"], rows)
+
+
+def jobs(found: Sequence[Json]) -> None:
+    rows = [
+        [
+            job["id"],
+            job["kind"],
+            job["status"],
+            job["error"]["detail"] if job["error"] else job["message"],
+            f"{job['progress']:.0%}",
+        ]
+        for job in found
+    ]
+    terminal.table("Jobs", ["Id", "Kind", "Status", "Message", "Done"], rows, text_columns=4)

@@ -1,16 +1,15 @@
 """Tables and progress bars. Users' text is never taken for markup or terminal codes."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from hazegrid.client.client import Client, Json
-from hazegrid.errors import Problem
+from hazegrid.client import Client, Json
 
 console = Console(markup=False, highlight=False, emoji=False)
 if not console.is_terminal:
@@ -43,26 +42,43 @@ def table(
     console.print(drawn)
 
 
-def follow(client: Client, label: str, job: Json, outcome: Callable[[Json], str]) -> Json:
-    """Show a job's progress, and give its result. Ctrl-C cancels the job."""
+def _bars(transient: bool = False) -> Progress:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(12),
         TimeElapsedColumn(),
         TextColumn("{task.fields[note]}", markup=False, style="dim"),
     )
-    with Progress(*columns, console=console) as progress:
+    return Progress(*columns, console=console, transient=transient, redirect_stdout=False)
+
+
+def follow(client: Client, label: str, job: Json, outcome: Callable[[Json], str]) -> Json:
+    """Show a job's progress on a line that stays, and give its result."""
+    with _bars() as progress:
         task = progress.add_task(plain(label).ljust(34), total=1, note="")
-        try:
-            result = client.wait(
-                job,
-                lambda now: progress.update(
-                    task, completed=now["progress"], note=plain(now["message"])
-                ),
-            )
-        except KeyboardInterrupt:
-            with suppress(Problem):
-                client.delete(f"/v1/jobs/{job['id']}")
-            raise
+        client.on_progress = lambda now: progress.update(
+            task, completed=now["progress"], note=plain(now["message"])
+        )
+        result = client.wait(job)
         progress.update(task, completed=1, note=plain(outcome(result)))
     return result
+
+
+@contextmanager
+def watching(client: Client) -> Iterator[None]:
+    """Show the progress of each of the client's jobs while it runs."""
+    progress = _bars(transient=True)
+    task = progress.add_task("", total=1, note="")
+
+    def show(job: Json) -> None:
+        progress.update(
+            task, description=job["kind"], completed=job["progress"], note=plain(job["message"])
+        )
+        if console.is_terminal:
+            progress.stop() if job["finished"] else progress.start()
+
+    client.on_progress = show
+    try:
+        yield
+    finally:
+        progress.live.stop()

@@ -1,5 +1,7 @@
 """A client for a running Hazegrid service."""
 
-from hazegrid.client.client import Client, ServiceError
+from hazegrid.client.client import Client
+from hazegrid.client.transport import Json, ServiceError
+from hazegrid.errors import Problem
 
-__all__ = ["Client", "ServiceError"]
+__all__ = ["Client", "Json", "Problem", "ServiceError"]

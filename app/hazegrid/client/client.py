@@ -1,131 +1,74 @@
-"""Requests, jobs and downloads over HTTP."""
+"""The service's main uses. Further keyword arguments are fields of the request."""
 
-import json
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, cast
+from urllib.parse import quote
 
-import httpx
+from hazegrid.client.results import Exceedance, MapMade, PointEstimate, Series, Trained
+from hazegrid.client.transport import Json, Transport
+from hazegrid.errors import Invalid, listing
 
-from hazegrid.errors import Problem, Unauthorized, Unavailable
-from hazegrid.settings import Settings
+UPLOADS = {
+    "regions": "/v1/regions",
+    "stations": "/v1/stations/import",
+    "observations": "/v1/observations/import",
+    "layers": "/v1/layers",
+    "features": "/v1/features",
+    "interpolated": "/v1/layers/interpolated",
+}
 
-DEFAULT_URL = "http://127.0.0.1:8000"
-
-Json = dict[str, Any]
-
-_POLL_SECONDS = 0.1
-
-
-class ServiceError(Problem):
-    """The service's problem document, from a refused request or a failed job."""
-
-    def __init__(self, problem: Json) -> None:
-        super().__init__(problem["detail"])
-        self.problem = problem
+File = str | PathLike[str]
 
 
-def _is_local(url: str) -> bool:
-    return httpx.URL(url).host in ("127.0.0.1", "localhost", "::1")
+def segment(name: str) -> str:
+    return quote(name, safe="")
 
 
-class Client:
-    def __init__(self, url: str, key: str | None = None) -> None:
-        self.url = url.rstrip("/")
-        self.http = httpx.Client(
-            base_url=self.url,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx.Timeout(600, connect=10),
-            trust_env=not _is_local(url),  # a proxy cannot reach this machine's loopback
-        )
+class Client(Transport):
+    def import_files(self, what: str, *files: File, **fields: Any) -> Json:
+        if what not in UPLOADS:
+            raise Invalid(f"Cannot import {what!r}. Known: {listing(UPLOADS)}.")
+        return self.wait(self.upload(UPLOADS[what], list(map(Path, files)), fields))
 
-    @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
-        """The service at HAZEGRID_URL, or else the one that runs in this home."""
-        noted = settings.url_file.read_text() if settings.url_file.exists() else DEFAULT_URL
-        url = settings.url or noted
-        if settings.api_key:
-            return cls(url, settings.api_key.get_secret_value())
-        # This home's admin key is never sent to another machine.
-        if not settings.url or _is_local(url):
-            if settings.admin_key:
-                return cls(url, settings.admin_key.get_secret_value())
-            if settings.admin_key_file.exists():
-                return cls(url, settings.admin_key_file.read_text().strip())
-        raise Unauthorized(
-            f"There is no key for {url}. Set HAZEGRID_API_KEY, or start `hazegrid serve` first."
-        )
+    def train(self, name: str, periods: Sequence[str], **fields: Any) -> Trained:
+        job = self.post(f"/v1/models/{segment(name)}/versions", periods=periods, **fields)
+        return cast(Trained, self.wait(job))
 
-    def __enter__(self) -> Self:
-        return self
+    def compare(self, kinds: Sequence[str], periods: Sequence[str], **fields: Any) -> Json:
+        job = self.post("/v1/analyses/comparison", kinds=kinds, periods=periods, **fields)
+        return self.wait(job)
 
-    def __exit__(self, *_: object) -> None:
-        self.http.close()
+    def promote(self, name: str, version: int, alias: str = "production") -> Json:
+        return self.put(f"/v1/models/{segment(name)}/aliases/{segment(alias)}", version=version)
 
-    def get(self, path: str, **query: Any) -> Json:
-        stated = {name: value for name, value in query.items() if value is not None}
-        return self._json("GET", path, params=stated or None)
+    def predict(
+        self, model: str, period: str, lon: float, lat: float, **fields: Any
+    ) -> PointEstimate:
+        query = {"model": model, "period": period, "lon": lon, "lat": lat, **fields}
+        return cast(PointEstimate, self.get("/v1/predictions/point", **query))
 
-    def items(self, path: str, **query: Any) -> Iterator[Json]:
-        """Every item of a list, over all its pages."""
-        page = self.get(path, **query)
-        yield from page["items"]
-        if page["next"]:
-            yield from self.items(page["next"])
+    def series(self, model: str, periods: str, lon: float, lat: float, **fields: Any) -> Series:
+        query = {"model": model, "period": periods, "lon": lon, "lat": lat, **fields}
+        return cast(Series, self.get("/v1/predictions/series", **query))
 
-    def post(self, path: str, **body: Any) -> Json:
-        return self._json("POST", path, json=body)
-
-    def put(self, path: str, **body: Any) -> Json:
-        return self._json("PUT", path, json=body)
-
-    def delete(self, path: str, **query: Any) -> Json:
-        return self._json("DELETE", path, params=query)
-
-    def upload(self, path: str, files: Sequence[Path], fields: Mapping[str, Any]) -> Json:
-        """Start an import, and give its job."""
-        form = {name: json.dumps(v) if isinstance(v, dict) else v for name, v in fields.items()}
-        with ExitStack() as stack:
-            parts = [("file", (file.name, stack.enter_context(file.open("rb")))) for file in files]
-            return self._json("POST", path, files=parts, data=form)
-
-    def wait(self, job: Json, on_progress: Callable[[Json], object] | None = None) -> Json:
-        """The job's result, once it has one."""
-        while job["status"] in ("accepted", "running"):
-            if on_progress:
-                on_progress(job)
-            time.sleep(_POLL_SECONDS)
-            job = self.get(f"/v1/jobs/{job['id']}")
-        if job["status"] != "successful":
-            raise ServiceError(job["error"] or {"status": 409, "detail": "The job was cancelled."})
-        result: Json = job["result"]
+    def cohort(self, model: str, file: File, out: File, **fields: Any) -> Json:
+        """Write each person's exposure to `out`, and then delete the service's copy."""
+        job = self.upload("/v1/predictions/cohort", [Path(file)], {"model": model, **fields})
+        result = self.wait(job)
+        self.download(result["download"], Path(out))
+        self.delete(result["download"])
         return result
 
-    def download(self, path: str, target: Path, **query: Any) -> None:
-        with self._send("GET", path, params=query) as response, target.open("wb") as file:
-            file.writelines(response.iter_bytes())
+    def make_map(self, model: str, period: str, grid: str, **fields: Any) -> MapMade:
+        job = self.post("/v1/maps", model=model, period=period, grid=grid, **fields)
+        return cast(MapMade, self.wait(job))
 
-    def _json(self, method: str, path: str, **options: Any) -> Json:
-        with self._send(method, path, **options) as response:
-            return response.json() if response.read() else {}
+    def save_map(self, map_id: str, out: File) -> None:
+        """In the format that `out` ends in: tif, nc, png or csv."""
+        path = Path(out)
+        self.download(f"/v1/maps/{segment(map_id)}/download", path, format=path.suffix[1:].lower())
 
-    @contextmanager
-    def _send(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
-        try:
-            with self.http.stream(method, path, **options) as response:
-                if not response.is_success:
-                    response.read()
-                    if response.headers.get("content-type") == "application/problem+json":
-                        raise ServiceError(response.json())
-                    detail = (
-                        f"{self.url} answered {response.status_code}, and not as Hazegrid does."
-                    )
-                    raise ServiceError({"status": response.status_code, "detail": detail})
-                yield response
-        except httpx.TransportError as error:
-            raise Unavailable(
-                f"No service answers at {self.url} ({error}). Start `hazegrid serve`, or set "
-                "HAZEGRID_URL."
-            ) from error
+    def exceedance(self, map_id: str, **fields: Any) -> Exceedance:
+        return cast(Exceedance, self.get(f"/v1/maps/{segment(map_id)}/exceedance", **fields))

@@ -1,0 +1,53 @@
+// One version's scores and plots, and the curves of a sweep.
+
+import { download, get, send, url } from "./api.js";
+import { agreement, bars, confusion, curves } from "./charts.js";
+import { card, el, note, number, percent, row, table, warning } from "./dom.js";
+
+const MOST_POINTS = 2000;
+
+export const schemeOf = (scores) => scores.attribute ?? scores.scheme;
+export const scoreColumns = (scoresOf) => [
+  ["Held out by", (each) => scoresOf(each) && schemeOf(scoresOf(each))],
+  ["R²", (each) => scoresOf(each)?.r2, (r2) => number(r2, 3)],
+  ["RMSE", (each) => scoresOf(each)?.rmse, (rmse) => number(rmse, 2)],
+  ["idw RMSE", (each) => scoresOf(each)?.idw.rmse, (rmse) => number(rmse, 2)],
+  ["In 90% interval", (each) => scoresOf(each)?.coverage, (share) => percent(share)],
+];
+
+async function heldOutPairs(path, validation) {
+  const csv = await (await send(url(`${path}/held-out`, { validation, sample: MOST_POINTS }))).text();
+  const [names, ...rows] = csv.replace(/"[^"]*"/g, "").trim().split("\n").map((line) => line.split(","));
+  const columns = ["observed", "predicted"].map((name) => names.indexOf(name));
+  return rows.map((cells) => columns.map((n) => parseFloat(cells[n]))).filter((pair) => pair.every(Number.isFinite));
+}
+
+export async function diagnostics({ model, version, reference }) {
+  const path = `/v1/models/${model}/versions/${version}`;
+  const { validation, headline, by_distance: distances, importance, ...manifest } = await get(path);
+  // The headline may come from the folds that calibrate. The hardest scheme then stands in.
+  const shown = validation.find((each) => each.scheme === headline?.scheme && each.attribute === headline.attribute)
+    ?? validation.toSorted((a, b) => b.rmse - a.rmse)[0];
+  const index = validation.indexOf(shown);
+  const charts = [
+    index >= 0 && agreement(`Held out by ${schemeOf(shown)}`, await heldOutPairs(path, index)),
+    distances.length > 0 && curves("Error by distance", distances.map((band) => (band.to_km ? `<${band.to_km}` : `${band.from_km}+`)),
+      [{ values: distances.map((band) => band.rmse) }], "To the nearest training station (km)", "RMSE (µg/m³)"),
+    importance.length > 0 && bars("Importance: RMSE rise if shuffled", importance.map((each) => [each.name, each.rmse_increase])),
+    shown?.confusion_matrix && confusion("Confusion matrix", shown.confusion_matrix),
+  ];
+  return card(`${reference}: ${manifest.kind} on ${number(manifest.rows, 0)} rows`,
+    manifest.warnings.map(warning),
+    validation.length ? table(scoreColumns((each) => each), validation) : note("This version was not validated."),
+    el("div", { class: "charts" }, charts),
+    row(download("Report (HTML)", `${path}/report`, `${model}-${version}-report.html`),
+      index >= 0 && download("Held-out predictions (CSV)", `${path}/held-out`, `${model}-${version}-held-out.csv`)));
+}
+
+export function sweepCurves({ parameter, rows, headline }) {
+  const scores = rows.map((each) => each.validation[headline]);
+  return curves(`${rows[0].kind} by ${parameter}, held out by ${schemeOf(scores[0])}`, rows.map((each) => String(each.value)), [
+    { name: "Held out", values: scores.map((each) => each.rmse) },
+    { name: "Fitting", values: scores.map((each) => each.fitting.rmse) },
+  ], parameter, "RMSE (µg/m³)");
+}

@@ -1,0 +1,80 @@
+import { all, download, get, session, url } from "./api.js";
+import { card, el, field, link, load, note, number, percent, row, select, table, warning } from "./dom.js";
+import { lengthOf } from "./map.js";
+
+const range = (ends, format) => ends.map((end) => format(end)).join(" to ");
+
+function headline(title, result, name, format, unit = "") {
+  const [value, ends] = [result.total[name], result.total[`${name}_interval`]];
+  return value != null && el("div", {}, note(title), el("p", { class: "big" }, format(value) + unit),
+    note(ends ? `${percent(result.level)} interval: ${range(ends, format)}` : "No interval"));
+}
+
+const column = (title, name, format) => [title, (part) => part[name], (value, part) =>
+  [format(value), part[`${name}_interval`] && el("span", { class: "soft" }, ` (${range(part[`${name}_interval`], format)})`)]];
+
+function figures(result) {
+  const { total } = result;
+  const partly = (share, what) => share != null && share < 0.995 && warning(`Only ${percent(share, 1)} of the ${what}. The figures are of that part.`);
+  return [
+    el("div", { class: "figures" },
+      headline("Area above", result, "area_share_above", (share) => percent(share, 1)),
+      headline("People above", result, "population_share_above", (share) => percent(share, 1)),
+      headline("Mean by area", result, "mean", number, " µg/m³"),
+      headline("Mean by people", result, "population_weighted_mean", number, " µg/m³")),
+    result.stale && warning("This map is stale: its inputs have changed. Make it again under Map."),
+    result.provisional && warning("Provisional: the period's readings are not complete."),
+    partly(total.coverage, "area has an estimate"),
+    partly(total.population_coverage, "people have an estimate"),
+    partly(total.population_layer_coverage, "area has a population figure"),
+    total.area_share_inapplicable > 0 && note(`${percent(total.area_share_inapplicable, 1)} of the area is outside the area of applicability.`),
+  ];
+}
+
+const regionTable = ({ regions, total }) => table([
+  ["Region", (part) => part.name],
+  column("Mean (µg/m³)", "mean", number),
+  column("Area above", "area_share_above", percent),
+  ...(total.population == null ? [] : [
+    column("People", "population", (people) => number(people, 0)),
+    column("People above", "population_share_above", percent),
+  ]),
+  column("Coverage", "coverage", percent),
+], regions);
+
+export async function exceedanceTab() {
+  const [maps, standards, sets, layers] = await Promise.all(["maps", "standards", "regions", "layers"].map((name) => all(`/v1/${name}`)));
+  if (!maps.length) return card("There is no map yet", el("p", {}, "Exceedance is worked out from a map. ", link("map", "Make one"), " first."));
+  maps.sort((a, b) => b.created.localeCompare(a.created));
+  const map = select(maps.map((each) => [each.id, `${each.model}@${each.version}, ${each.period}, ${each.grid}${each.stale ? " (stale)" : ""}`]), session.map);
+  const standard = select([...standards.map((each) => [each.id, each.name]), ["", "Another limit"]], "who-2021-it1");
+  const threshold = el("input", { type: "number", min: 0, step: "any", value: 35 });
+  const regions = select([...sets.map((each) => each.set), ["", "None"]]);
+  const people = layers.filter((each) => ["km-2", "count"].includes(each.unit));
+  const keyOf = (each) => (each.period === "timeless" ? each.variable : `${each.variable} ${each.period}`);
+  const likely = people.findLast((each) => /pop/i.test(each.variable));
+  const population = select([["", "None"], ...people.map(keyOf)], likely && keyOf(likely));
+  const [output, ownLimit] = [el("div"), field("Limit (µg/m³)", threshold)];
+
+  const show = () => load(output, async () => {
+    const made = maps.find((each) => each.id === (session.map = map.value));
+    standard.disabled = !["year", "day"].includes(lengthOf(made.period));
+    if (standard.disabled) standard.value = "";
+    ownLimit.hidden = Boolean(standard.value);
+    const [variable, year] = population.value.split(" ");
+    const limit = standard.value ? { standard: standard.value } : { threshold: threshold.value };
+    const query = { ...limit, regions: regions.value, population: variable, population_period: year };
+    const [path, name] = [`/v1/maps/${made.id}`, `${made.model}-${made.version}-${made.period}`];
+    const result = await get(`${path}/exceedance`, query);
+    return [
+      card(`Above ${result.threshold} µg/m³ in ${result.period}`, figures(result), row(
+        download("Table (CSV)", url(`${path}/exceedance`, { ...query, format: "csv" }), `${name}-exceedance.csv`),
+        download("Report (HTML)", url(`${path}/report`, query), `${name}-report.html`),
+        [["GeoTIFF", "tif"], ["NetCDF", "nc"], ["PNG", "png"]].map(([text, format]) => download(text, url(`${path}/download`, { format }), `${name}.${format}`)))),
+      result.regions.length > 0 && card("By region", regionTable(result)),
+    ];
+  }, "Adding up the cells…");
+  for (const control of [map, standard, threshold, regions, population]) control.addEventListener("change", show);
+  show();
+  return [card("", row(field("Map", map), field("Standard", standard), ownLimit, field("Regions", regions), field("Population", population))), output];
+}

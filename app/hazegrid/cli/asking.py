@@ -1,0 +1,102 @@
+"""The commands that ask for estimates."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hazegrid.cli.options import AsJson, Fields, Model, pairs, print_json, service
+
+app = typer.Typer()
+
+Period = Annotated[str, typer.Option(help="A period, a range, or latest.")]
+
+
+@app.command()
+def predict(
+    model: Model,
+    period: Period,
+    lon: Annotated[float, typer.Option()],
+    lat: Annotated[float, typer.Option()],
+    fields: Fields = None,
+    as_json: AsJson = False,
+) -> None:
+    """The estimate at a place, with its interval."""
+    from hazegrid.cli import report
+
+    with service(as_json) as client:
+        ask = client.series if ".." in period or "," in period else client.predict
+        result = dict(ask(model, period, lon, lat, **pairs(fields, decode=False)))
+    print_json(result) if as_json else report.estimates(result)
+
+
+@app.command()
+def cohort(
+    model: Model,
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The CSV file to write.")],
+    fields: Fields = None,
+    as_json: AsJson = False,
+) -> None:
+    """Each person's exposure, from a file of addresses."""
+    from hazegrid.cli import terminal
+
+    if out.exists() and out.samefile(file):
+        raise typer.BadParameter("--out would overwrite the cohort file.")
+    with service(as_json) as client:
+        result = client.cohort(model, file, out, **pairs(fields, decode=False))
+    for period, cause in result["refused_periods"].items():
+        terminal.say(f"No estimates for {period}: {cause}", "yellow")
+    summary = f"{result['estimated']:,} of {result['people']:,} people have an estimate: {out}"
+    print_json(result) if as_json else terminal.say(summary)
+
+
+@app.command("map")
+def make_map(
+    model: Model,
+    period: Period,
+    grid: Annotated[str, typer.Option()],
+    out: Annotated[
+        Path | None,
+        typer.Option(help="Save as .tif, .nc, .png or .csv. A range adds each period to the name."),
+    ] = None,
+    fields: Fields = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a map, or one for each period of a range."""
+    from hazegrid.cli import terminal
+
+    with service(as_json) as client:
+        made = client.make_map(model, period, grid, **pairs(fields))
+        for label, map_id in made["maps"].items() if out else ():
+            assert out
+            client.save_map(map_id, out.with_stem(f"{out.stem}-{label}") if ".." in period else out)
+    for label, cause in made["refused"].items():
+        terminal.say(f"No map for {label}: {cause}", "yellow")
+    print_json(made) if as_json else terminal.table(
+        "Maps", ["Period", "Id"], made["maps"].items(), 2
+    )
+
+
+@app.command()
+def exceedance(
+    map_id: str,
+    standard: Annotated[str | None, typer.Option(help="Such as who-2021-it1.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="µg/m³, for want of a standard.")] = None,
+    regions: Annotated[str | None, typer.Option(help="A region set.")] = None,
+    population: Annotated[str | None, typer.Option(help="A variable that holds people.")] = None,
+    fields: Fields = None,
+    as_json: AsJson = False,
+) -> None:
+    """A map's area and people above a limit."""
+    from hazegrid.cli import report
+
+    query = {
+        "standard": standard,
+        "threshold": threshold,
+        "regions": regions,
+        "population": population,
+    }
+    with service(as_json) as client:
+        result = client.exceedance(map_id, **query | pairs(fields, decode=False))
+    print_json(result) if as_json else report.exceedance(dict(result))

@@ -1,0 +1,104 @@
+"""The commands that import, train, promote and look after jobs."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hazegrid.cli.options import AsJson, Fields, listed, pairs, print_json, service
+
+app = typer.Typer()
+
+Periods = Annotated[list[str], typer.Option("--period", help="Periods and ranges, with commas.")]
+Covariates = Annotated[list[str] | None, typer.Option("--covariates", help="With commas.")]
+Params = Annotated[
+    list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="A parameter of the kind.")
+]
+
+
+@app.command("import")
+def import_files(
+    what: Annotated[
+        str,
+        typer.Argument(help="stations, observations, layers, regions, features or interpolated."),
+    ],
+    files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)],
+    fields: Fields = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Preview, and store nothing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Import files. Those of a layer go in together, and others one by one."""
+    from hazegrid.cli import report
+
+    form = pairs(fields, decode=False) | ({"dry_run": True} if dry_run else {})
+    groups = [files] if what == "layers" else [[file] for file in files]
+    with service(as_json) as client:
+        for group in groups:
+            result = client.import_files(what, *group, **form)
+            print_json(result) if as_json else report.imported(group[0].name, result)
+
+
+@app.command()
+def train(
+    name: str,
+    periods: Periods,
+    kind: str = "auto",
+    covariates: Covariates = None,
+    params: Params = None,
+    fields: Fields = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model's next version, and show its scores."""
+    from hazegrid.cli import report
+
+    request = {"kind": kind, "covariates": listed(covariates), "params": pairs(params)}
+    with service(as_json) as client:
+        trained = client.train(name, listed(periods), **request | pairs(fields))
+        print_json(trained) if as_json else report.scores(client, [dict(trained)])
+
+
+@app.command()
+def compare(
+    kinds: list[str],
+    periods: Periods,
+    covariates: Covariates = None,
+    params: Params = None,
+    fields: Fields = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score model kinds on identical folds."""
+    from hazegrid.cli import report
+
+    request = {"covariates": listed(covariates), "params": pairs(params)}
+    with service(as_json) as client:
+        result = client.compare(listed(kinds), listed(periods), **request | pairs(fields))
+    print_json(result) if as_json else report.comparison(result)
+
+
+@app.command()
+def promote(name: str, version: int, alias: str = "production", as_json: AsJson = False) -> None:
+    """Serve this version under the model's name. An older one rolls back."""
+    with service(as_json) as client:
+        result = client.promote(name, version, alias)
+    print_json(result) if as_json else typer.echo(f"{name}@{alias} is now version {version}.")
+
+
+@app.command()
+def jobs(
+    cancel: Annotated[str | None, typer.Option(metavar="ID", help="Cancel this job.")] = None,
+    status: Annotated[str | None, typer.Option(help="Such as running or failed.")] = None,
+    limit: Annotated[int, typer.Option(min=1)] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List the newest jobs, or cancel one."""
+    from hazegrid.cli import report
+    from hazegrid.client.client import segment
+
+    with service(as_json) as client:
+        found = (
+            [client.delete(f"/v1/jobs/{segment(cancel)}")]
+            if cancel
+            else list(islice(client.items("/v1/jobs", status=status, limit=limit), limit))
+        )
+    print_json(found) if as_json else report.jobs(found)

@@ -1,0 +1,49 @@
+"""What the commands that talk to a service share."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from hazegrid.client import Client
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the service's answer, and no table.")]
+Model = Annotated[str, typer.Argument(help="A name, name@version or name@alias.")]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Any other field of the request."),
+]
+
+
+def pairs(texts: list[str] | None, decode: bool = True) -> dict[str, Any]:
+    """With `decode`, a value that is JSON is read as such."""
+    found: dict[str, Any] = {}
+    for text in texts or ():
+        name, equals, found[name] = text.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"{text!r} is not NAME=VALUE.")
+        with suppress(ValueError):
+            found[name] = json.loads(found[name]) if decode else found[name]
+    return found
+
+
+def listed(texts: list[str] | None) -> list[str]:
+    return [part.strip() for text in texts or () for part in text.split(",")]
+
+
+@contextmanager
+def service(as_json: bool) -> Iterator["Client"]:
+    """A client that shows its jobs' progress, and keeps it out of JSON."""
+    from hazegrid.cli import terminal
+    from hazegrid.cli.environment import connect
+
+    terminal.console.stderr = as_json
+    with connect() as client, terminal.watching(client):
+        yield client
+
+
+def print_json(answer: object) -> None:
+    typer.echo(json.dumps(answer, indent=2))

@@ -1,0 +1,138 @@
+"""Requests, jobs and downloads over HTTP."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+
+from hazegrid.errors import Problem, Unauthorized, Unavailable
+from hazegrid.settings import Settings
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+Json = dict[str, Any]
+
+_POLL_SECONDS = 0.1
+
+
+class ServiceError(Problem):
+    """The service's problem document, from a refused request or a failed job."""
+
+    def __init__(self, problem: Json) -> None:
+        super().__init__(problem["detail"])
+        self.problem = problem
+
+
+def _is_local(url: str) -> bool:
+    return httpx.URL(url).host in ("127.0.0.1", "localhost", "::1")
+
+
+class Transport:
+    def __init__(self, url: str, key: str | None = None) -> None:
+        self.url = url.rstrip("/")
+        self.on_progress: Callable[[Json], object] = lambda job: None
+        """Called with a job's document, again and again, while `wait` waits for it."""
+        self.http = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=httpx.Timeout(600, connect=10),
+            trust_env=not _is_local(url),  # a proxy cannot reach this machine's loopback
+        )
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        """The service at HAZEGRID_URL, or else the one that runs in this home."""
+        noted = settings.url_file.read_text() if settings.url_file.exists() else DEFAULT_URL
+        url = settings.url or noted
+        if settings.api_key:
+            return cls(url, settings.api_key.get_secret_value())
+        # This home's admin key is never sent to another machine.
+        if not settings.url or _is_local(url):
+            if settings.admin_key:
+                return cls(url, settings.admin_key.get_secret_value())
+            if settings.admin_key_file.exists():
+                return cls(url, settings.admin_key_file.read_text().strip())
+        raise Unauthorized(
+            f"There is no key for {url}. Set HAZEGRID_API_KEY, or start `hazegrid serve` first."
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.http.close()
+
+    def get(self, path: str, /, **query: Any) -> Json:
+        stated = {name: value for name, value in query.items() if value is not None}
+        return self._json("GET", path, params=stated or None)
+
+    def items(self, path: str, **query: Any) -> Iterator[Json]:
+        """Every item of a list, over all its pages."""
+        page = self.get(path, **query)
+        yield from page["items"]
+        if page["next"]:
+            yield from self.items(page["next"])
+
+    def post(self, path: str, **body: Any) -> Json:
+        return self._json("POST", path, json=body)
+
+    def put(self, path: str, **body: Any) -> Json:
+        return self._json("PUT", path, json=body)
+
+    def delete(self, path: str, **query: Any) -> Json:
+        return self._json("DELETE", path, params=query)
+
+    def upload(self, path: str, files: Sequence[Path], fields: Mapping[str, Any]) -> Json:
+        """Start an import, and give its job."""
+        form = {name: json.dumps(v) if isinstance(v, dict) else v for name, v in fields.items()}
+        with ExitStack() as stack:
+            parts = [("file", (file.name, stack.enter_context(file.open("rb")))) for file in files]
+            return self._json("POST", path, files=parts, data=form)
+
+    def wait(self, job: Json) -> Json:
+        """The job's result, once it has one. Ctrl-C cancels the job."""
+        try:
+            while job["status"] in ("accepted", "running"):
+                self.on_progress(job)
+                time.sleep(_POLL_SECONDS)
+                job = self.get(f"/v1/jobs/{job['id']}")
+        except KeyboardInterrupt:
+            with suppress(Problem):
+                self.delete(f"/v1/jobs/{job['id']}")
+            raise
+        self.on_progress(job)
+        if job["status"] != "successful":
+            raise ServiceError(job["error"] or {"status": 409, "detail": "The job was cancelled."})
+        result: Json = job["result"]
+        return result
+
+    def download(self, path: str, target: Path, **query: Any) -> None:
+        with self._send("GET", path, params=query) as response, target.open("wb") as file:
+            file.writelines(response.iter_bytes())
+
+    def _json(self, method: str, path: str, **options: Any) -> Json:
+        with self._send(method, path, **options) as response:
+            return response.json() if response.read() else {}
+
+    @contextmanager
+    def _send(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        try:
+            with self.http.stream(method, path, **options) as response:
+                if not response.is_success:
+                    response.read()
+                    if response.headers.get("content-type") == "application/problem+json":
+                        raise ServiceError(response.json())
+                    detail = (
+                        f"{self.url} answered {response.status_code}, and not as Hazegrid does."
+                    )
+                    raise ServiceError({"status": response.status_code, "detail": detail})
+                yield response
+        except httpx.TransportError as error:
+            raise Unavailable(
+                f"No service answers at {self.url} ({error}). Start `hazegrid serve`, or set "
+                "HAZEGRID_URL."
+            ) from error
