@@ -80,3 +80,28 @@ def load(service):
         "/v1/grids", name="land", bounds=[100, 30, 110, 40], resolution=0.25, mask="halves"
     )
     return service
+
+
+def add_days(service, days, stations=COUNT, first="2015-01-01"):
+    """Daily readings. A station's own offset lasts, as it would beside a road."""
+    generator = np.random.default_rng(2)
+    level = generator.lognormal(0, 0.3, (days, 1))
+    values = level * (truth(LON, LAT) + generator.normal(0, 3, COUNT))
+    values = (values + generator.normal(0, 3, values.shape)).clip(1).round(2)[:, :stations]
+    labels = (np.datetime64(first) + np.arange(days)).astype(str).repeat(stations)
+    content = csv(station_id=IDS[:stations] * days, period=labels, pm25=values.ravel())
+    service.upload("/v1/observations/import", content)
+    return values
+
+
+def add_map(service, name, period="2015"):
+    """A map of the model, which is trained first if need be."""
+    request = {"periods": ["2015"], "covariates": ["haze"], "reuse": True}
+    service.train(name, kind="sar", validation=[{"scheme": "station"}], **request)
+    return service.post("/v1/maps", model=name, period=period, grid="land")["id"]
+
+
+def add_people(service):
+    """Ten to the km², and thirty east of 105°E."""
+    density = np.where(CELL_LON > 105, 30, 10)
+    service.layer("population", geotiff(density, size=0.1), unit="km-2")

@@ -133,7 +133,7 @@ def _described(request: Request, version: Version, as_instance: bool) -> Json:
         "title": manifest.reference,
         "description": f"PM2.5 by {manifest.kind}: the mean of each {periods[0].length}, stamped "
         "with its first day. The extent is that of the training data.",
-        "links": [_link(request, path, "self")],
+        "links": [_link(request, path, "self"), *(query(kind)["link"] for kind in _QUERIES)],
         "extent": {
             "spatial": {
                 "bbox": [

@@ -1,0 +1,70 @@
+import json
+import re
+
+import polars as pl
+import pytest
+import xarray
+
+from hazegrid.client import Client, ServiceError, results
+from tests import world
+from tests.harness import KEY, ROOT, command, csv
+
+
+def test_answers_have_the_fields_that_their_types_state(loaded, name):
+    with Client(loaded.url, KEY) as client:
+        answers = {
+            results.Trained: client.train(name, ["2015"], kind="idw", validation=[]),
+            results.PointEstimate: client.predict(name, "2015", 103, 33),
+            results.Series: (series := client.series(name, "2015", 103, 33)),
+            results.Step: series["items"][0],
+            results.MapMade: (made := client.make_map(name, "2015", "land")),
+            results.Exceedance: client.exceedance(made["id"], threshold=35),
+        }
+        with pytest.raises(ServiceError, match="no model") as refusal:
+            client.predict("absent", "2015", 103, 33)
+    assert refusal.value.problem["status"] == 404
+    for shape, answer in answers.items():
+        assert set(answer) == shape.__required_keys__, shape
+
+
+def test_the_manuals_example_runs(loaded, tmp_path, monkeypatch):
+    world.add_people(loaded)
+    code = re.search("```python\n(.*?)```", (ROOT / "docs/clients.md").read_text(), re.S)[1]
+    (tmp_path / "readings.csv").write_bytes(csv(station_id=["S000"], period=["2016"], pm25=[9]))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HAZEGRID_API_KEY", KEY)
+    exec(code.replace("http://127.0.0.1:8000", loaded.url), {})
+    assert xarray.load_dataset("pm25.nc")["pm25"].max() > 35
+
+
+def test_the_commands_do_the_main_job(loaded, name, tmp_path):
+    def run(*arguments):
+        done = command(*arguments, home=tmp_path, url=loaded.url, api_key=KEY)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout) if "--json" in arguments else done.stdout
+
+    (readings := tmp_path / "r.csv").write_bytes(csv(station_id=["S000"], year=[2016], pm25=[9]))
+    assert "nothing is stored" in run("import", "observations", readings, "--dry-run")
+    assert run("import", "observations", readings, "--json")["inserted"] == 1
+    quick = ["--period", "2015", "--set", 'validation=[{"scheme": "station", "folds": 3}]']
+    assert "idw RMSE" in run("train", name, "--kind", "idw", *quick)
+    trained = run("train", name, "--kind", "idw", "--param", "k=1", *quick, "--json")
+    assert "the best is sar" in run("compare", "sar", "--covariates", "haze", *quick)
+    run("promote", name, trained["version"])
+
+    point = loaded.point(name, 103, 33, 2015)
+    assert point["version"] == trained["version"]
+    assert f"{point['pm25']:.1f}" in run(
+        "predict", name, "--period", "2015", "--lon", 103, "--lat", 33
+    )
+    made = run(
+        "map", name, "--period", 2015, "--grid", "land", "--out", tmp_path / "m.png", "--json"
+    )
+    assert (tmp_path / "m.png").read_bytes().startswith(b"\x89PNG")
+    assert "east" in run("exceedance", made["id"], "--standard", "cn-2012-2", "--regions", "halves")
+    (people := tmp_path / "people.csv").write_text("id,lon,lat,year\na,103,33,2015\n")
+    assert "1 of 1" in run("cohort", name, people, "--out", tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv")["pm25"].item() == pytest.approx(
+        point["pm25"], abs=1e-3
+    )
+    assert "cohort" in run("jobs", "--limit", 1)
