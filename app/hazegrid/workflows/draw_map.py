@@ -21,6 +21,14 @@ from hazegrid.workflows import stored_maps
 from hazegrid.workflows.make_map import unit_of
 
 _MOST_PIXELS = 1600
+_TITLES = {
+    "pm25": "Estimated PM2.5",
+    "lower": "Lower end of the interval",
+    "upper": "Upper end of the interval",
+    "error_scale": "Typical error",
+    "applicable": "Area of applicability",
+    "probability_above": "Probability of exceedance",
+}
 DRAWING = threading.Lock()  # Matplotlib is not thread-safe
 
 
@@ -69,7 +77,8 @@ def as_png(storage: Storage, stored: StoredMap, band: str) -> bytes:
         axes.add_collection(LineCollection(borders, colors="#333", linewidths=0.4), autolim=False)
         figure.colorbar(image, label=label, extend="max" if (values > top).any() else "neither")
         note = " (provisional)" if made.provisional else ""
-        axes.set_title(f"Estimated PM2.5, {made.period}{note}", loc="left", weight="bold")
+        title = _TITLES.get(band, band)
+        axes.set_title(f"{title}, {made.period}{note}", loc="left", weight="bold")
         axes.set_title(f"{made.model}@{made.version}", loc="right", size="medium", color="#555")
         if geographic:
             axes.set(xlabel="Longitude (°)", ylabel="Latitude (°)")

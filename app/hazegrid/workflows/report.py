@@ -76,6 +76,7 @@ def _plots(storage: Storage, manifest: Manifest) -> str | None:
         figure = Figure(figsize=(3.7 * count, 3.5), dpi=120, layout="constrained")
         panels = iter(figure.subplots(1, count, squeeze=False)[0])
         if telling is not None:
+            shown = manifest.validation[telling]
             rows = version_files.read_table(
                 storage.models, manifest, version_files.HELD_OUT
             ).filter(validation=telling)
@@ -85,7 +86,7 @@ def _plots(storage: Storage, manifest: Manifest) -> str | None:
             )
             axes.axline((0, 0), slope=1, color="#555", linewidth=0.8)
             axes.set(
-                title=f"Held out by {manifest.validation[telling].scheme}",
+                title=f"Held out by {shown.attribute or shown.scheme}",
                 xlabel="Observed (µg/m³)",
                 ylabel="Predicted (µg/m³)",
             )

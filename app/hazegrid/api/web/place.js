@@ -6,12 +6,14 @@ import { el, load, note, number, percent, table, warning } from "./dom.js";
 
 const MOST_STEPS = 60;
 
+const chance = (p) => (p > 0.99 ? "over 99%" : p < 0.01 ? "under 1%" : percent(p));
+
 function estimate(point) {
   if (point.pm25 == null) return warning(`There is no estimate here. ${point.reason}`);
   return [
     el("p", { class: "big" }, `${number(point.pm25)} µg/m³`),
     el("p", {}, point.lower == null ? "This version has no intervals." : `${percent(point.level)} interval: ${number(point.lower)} to ${number(point.upper)}`),
-    point.probability_above != null && el("p", {}, `Probability above ${point.threshold} µg/m³: ${percent(point.probability_above)}`),
+    point.probability_above != null && el("p", {}, `Probability above ${point.threshold} µg/m³: ${chance(point.probability_above)}`),
     note(`${point.model}@${point.version}, ${point.period}. The nearest station is ${number(point.nearest_station_km)} km away.`),
     point.applicable === false && warning("This place is outside the area of applicability: it is unlike those that the model was tested on."),
     point.provisional && warning("Provisional: the period's readings are not complete."),
@@ -37,8 +39,12 @@ async function series(query, periods) {
   const { items, level } = await get("/v1/predictions/series", { ...query, period });
   if (items.every((step) => step.pm25 == null)) return [];
   const column = (name) => items.map((step) => step[name]);
-  return curves(`Over time, with ${percent(level)} intervals`, column("period"),
-    [{ values: column("pm25"), lower: column("lower"), upper: column("upper") }], "", "µg/m³");
+  const gap = items.find((step) => step.reason);
+  return [
+    curves(`Over time, with ${percent(level)} intervals`, column("period"),
+      [{ values: column("pm25"), lower: column("lower"), upper: column("upper") }], "", "µg/m³"),
+    gap && el("details", {}, el("summary", {}, `Why ${gap.period} has no estimate`), note(gap.reason)),
+  ];
 }
 
 export async function describePlace({ model, ...where }, periods, limit) {
