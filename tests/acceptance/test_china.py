@@ -71,12 +71,12 @@ def test_scores_by_fixed_folds(china, kind, least):
 
 @pytest.mark.parametrize("season", ["spring", "summer", "autumn", "winter"])
 def test_a_network_for_each_season(china, season):
-    request = {"periods": [f"2019-{season}"], "validation": [{"scheme": "station", "folds": 4}]}
+    request = {"periods": [f"2019-{season}"], "validation": FIXED_FOLDS[:1]}
     (found,) = china.train(season, kind="sbpnn", covariates=COVARIATES, calibrate=False, **request)[
         "validation"
     ]
     assert found["n"] > 1000
-    assert found["r2"] > found["idw"]["r2"] - 0.03 > 0.5
+    assert found["r2"] > found["idw"]["r2"] > 0.5
 
 
 def test_the_map_and_its_exceedance(china):
@@ -148,7 +148,7 @@ classes = [13]
 radius_km = 10
 
 [[models]]
-name = "winter"
+name = "derived"
 kind = "sbpnn"
 periods = ["2019-winter"]
 covariates = ["aod_monthly", "rain_monthly", "roads", "coal", "urban"]
@@ -161,7 +161,7 @@ def test_a_data_set_file_declares_derived_covariates(china, tmp_path):
     (path := tmp_path / "more.toml").write_text(DERIVED.format(folder=DATASET.parent))
     loaded = command("load", path, home=china.home)
     assert loaded.returncode == 0, loaded.stderr
-    manifest = china.get("/v1/models/winter/versions/1")
+    manifest = china.get("/v1/models/derived/versions/1")
     assert manifest["headline"]["r2"] > manifest["headline"]["idw"]["r2"] - 0.02
     assert [
         part["layer"] for part in manifest["layers"]["2019-winter"]["aod_monthly"]["parts"]

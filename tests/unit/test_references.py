@@ -169,10 +169,11 @@ def test_discretisations_match_gd():
     cases = [
         case
         for case in run["grid"]
-        if case["method"] != "geometric"
+        if case["q"] is not None  # GD gives none where a stratum is empty or has one row
+        and case["method"] != "geometric"
         and (case["method"] != "sd" or case["variable"] == "Tempchange")
     ]
-    assert len(cases) == 65
+    assert len(cases) == 56
     for case in cases:
         values = data[case["variable"]].to_numpy()
         layer = strata.stratify(values, strata.breaks(values, case["method"], case["k"]))

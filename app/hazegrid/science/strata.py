@@ -20,7 +20,7 @@ def breaks(values: Floats, method: Method, count: int) -> Floats:
     if method == "equal":
         found = values.min() + np.ptp(values) * steps / count
     elif method == "quantile":
-        found = np.quantile(values, steps / count)
+        found = _quantiles(values, count)
     else:
         # Around the mean, a deviation apart; half a one where they would not all fit.
         offsets = (steps - count / 2) * values.std(ddof=1)
@@ -31,6 +31,15 @@ def breaks(values: Floats, method: Method, count: int) -> Floats:
 
 def stratify(values: Floats, at: Floats) -> Ints:
     return np.searchsorted(at, values)
+
+
+def _quantiles(values: Floats, count: int) -> Floats:
+    """Where ties merge some quantiles, finer ones make up the count, as in the R package GD."""
+    for parts in range(count, 2 * count):
+        ends = np.unique(np.quantile(values, np.arange(parts + 1) / parts))
+        if len(ends) == count + 1:
+            return ends[1:-1]
+    return np.asarray(np.quantile(values, np.arange(1, count) / count))
 
 
 def _natural(values: Floats, count: int) -> Floats:
