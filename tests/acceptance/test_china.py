@@ -169,6 +169,8 @@ def test_a_data_set_file_declares_derived_covariates(china, tmp_path):
     for name in ("roads", "coal", "urban"):
         shanghai, desert = (
             china.get(f"/v1/layers/{name}/sample", lon=x, lat=y)["value"]
-            for x, y in ((121.45, 31.35), (82, 39))
+            for x, y in ((121.55, 31.35), (82, 39))
         )
         assert shanghai > desert == 0
+    # The nearest plants in the file are 3.2, 4.8, 8.8 and 14.9 km away.
+    assert china.get("/v1/layers/coal/sample", lon=121.55, lat=31.35)["value"] == 3
