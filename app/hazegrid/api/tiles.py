@@ -61,7 +61,7 @@ def get_tilejson(
     zoom = math.ceil(math.log2(16 * 360 * grid.width / (east - west) / SIZE))
     tiles = request.url.replace(path=f"/v1/maps/{made.id}/tiles/{{z}}/{{x}}/{{y}}.png")
     return TileJson(
-        name=f"{made.model}@{made.version}, {made.period}",
+        name=f"{made.reference}, {made.period}",
         tiles=[str(tiles)],
         bounds=(west, max(south, -_MERCATOR_LIMIT), east, min(north, _MERCATOR_LIMIT)),
         maxzoom=min(max(zoom, 0), _MOST_ZOOM),

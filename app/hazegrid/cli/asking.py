@@ -68,9 +68,10 @@ def make_map(
 
     with service(as_json) as client:
         made = client.make_map(model, period, grid, **pairs(fields))
-        for label, map_id in made["maps"].items() if out else ():
-            assert out
-            client.save_map(map_id, out.with_stem(f"{out.stem}-{label}") if ".." in period else out)
+        if out:
+            for label, map_id in made["maps"].items():
+                path = out.with_stem(f"{out.stem}-{label}") if ".." in period else out
+                client.save_map(map_id, path)
     for label, cause in made["refused"].items():
         terminal.say(f"No map for {label}: {cause}", "yellow")
     print_json(made) if as_json else terminal.table(

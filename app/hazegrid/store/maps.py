@@ -47,6 +47,10 @@ class MapDescription(BaseModel):
     provisional: bool = Field(description="The period had not ended when the map was computed")
     inputs: MapInputs
 
+    @property
+    def reference(self) -> str:
+        return f"{self.model}@{self.version}"
+
     def band(self, name: str) -> int:
         """Its number in the GeoTIFF."""
         if name not in self.bands:

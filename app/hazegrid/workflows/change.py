@@ -75,7 +75,7 @@ def change(storage: Storage, map_id: str, query: ChangeQuery) -> Changes:
         _change(a, b, threshold)
         for a, b in zip(shared(before, after), shared(after, before), strict=True)
     )
-    names = [f"{scene.made.model}@{scene.made.version}" for scene in (first, second)]
+    names = [scene.made.reference for scene in (first, second)]
     warnings = ["A change has no interval: how far the two maps' errors cancel is not known."]
     if names[0] != names[1]:
         warnings.append(

@@ -79,7 +79,7 @@ def as_png(storage: Storage, stored: StoredMap, band: str) -> bytes:
         note = " (provisional)" if made.provisional else ""
         title = _TITLES.get(band, band)
         axes.set_title(f"{title}, {made.period}{note}", loc="left", weight="bold")
-        axes.set_title(f"{made.model}@{made.version}", loc="right", size="medium", color="#555")
+        axes.set_title(made.reference, loc="right", size="medium", color="#555")
         if geographic:
             axes.set(xlabel="Longitude (°)", ylabel="Latitude (°)")
         else:

@@ -54,7 +54,7 @@ def write_netcdf(storage: Storage, stored: StoredMap, path: Path) -> None:
                 setattr(variable, key, typed)
 
         file.Conventions, file.title = "CF-1.8", f"Estimated PM2.5, {made.period}"
-        file.source, file.period = f"Hazegrid {made.model}@{made.version}", made.period
+        file.source, file.period = f"Hazegrid {made.reference}", made.period
         file.createDimension(y, grid.height)
         file.createDimension(x, grid.width)
         add(y, "d", (y,), (t.f + t.e * (np.arange(grid.height) + 0.5)).round(10), axes["Y"])

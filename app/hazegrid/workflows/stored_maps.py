@@ -19,7 +19,7 @@ class Map(MapDescription):
 
 def describe(storage: Storage, connection: Connection, made: MapDescription) -> Map:
     try:
-        estimator = bind(storage, connection, f"{made.model}@{made.version}", made.period)
+        estimator = bind(storage, connection, made.reference, made.period)
     except Invalid:  # its inputs are gone
         return Map(**dict(made), stale=True)
     inputs = current_inputs(connection, estimator, grids.get(connection, made.grid))

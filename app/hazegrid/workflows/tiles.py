@@ -48,11 +48,10 @@ class Painter:
             self.stored = maps.get(connection, map_id)
             made = self.stored.description
             if view.view != "estimate":
-                self._errors = load(storage, connection, f"{made.model}@{made.version}").errors
+                self._errors = load(storage, connection, made.reference).errors
                 if not self._errors:
                     raise Invalid(
-                        f"{made.model}@{made.version} has no intervals. Retrain it with "
-                        "`calibrate`."
+                        f"{made.reference} has no intervals. Retrain it with `calibrate`."
                     )
         self._threshold = view.limit_for(Period.parse(made.period))
         if view.view == "probability" and self._threshold is None:
@@ -135,7 +134,6 @@ def _top(storage: Storage, key: str, band: int, less: int | None) -> float:
         rasters.overview(path, 1024, less) if less else 0
     )
     high = max(float(np.nanpercentile(values, 99.5)), 0.1) if np.isfinite(values).any() else 100
-    step = 10 ** math.floor(math.log10(high)) * (
-        0.2 if high / 10 ** math.floor(math.log10(high)) < 2.5 else 1
-    )
+    power = 10 ** math.floor(math.log10(high))
+    step = power * (0.2 if high / power < 2.5 else 1)
     return float(round(math.ceil(high / step) * step, 6))
