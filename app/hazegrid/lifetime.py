@@ -9,6 +9,16 @@ from typing import Any
 
 _PR_SET_PDEATHSIG = 1
 
+NUMERIC_ENVIRONMENT = {
+    # Folds and chunks are the unit of parallel work. One thread each also keeps a seed's result
+    # the same on any number of cores.
+    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
+    # glibc would hand each large temporary array back to the system, and a fifth of a fit's time
+    # goes to faulting it in again.
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+}
+
 
 def spawn(
     command: Sequence[str], stop_signal: signal.Signals, **options: Any

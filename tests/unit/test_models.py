@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.preprocessing import StandardScaler
 
 from hazegrid.science.metrics import score
-from hazegrid.science.models import configure, lstm
+from hazegrid.science.models import configure, descent, lstm
 from hazegrid.science.models.backpropagation import Network
 from hazegrid.science.models.bpnn import principal_components
 from tests import world
@@ -138,11 +138,17 @@ def test_derivatives_equal_autograd(activation):
     random = np.random.default_rng(0)
     network = Network(4, 3, activation)
     weights = network.initial(random)
-    x, y = torch.tensor(random.normal(size=(9, 4))), torch.tensor(random.normal(size=9))
+    x, y = torch.tensor(random.normal(0, 4, (1100, 4))), torch.tensor(random.normal(size=1100))
     jacobian = torch.autograd.functional.jacobian(lambda w: network.forward(w, x)[0], weights)
     error = network.forward(weights, x)[0] - y
     assert torch.allclose(network.jacobian(weights, x)[1], jacobian)
-    assert torch.allclose(network.gradient(weights, x, y)[1], 2 * error @ jacobian / 9)
+    arrays = (
+        np.ascontiguousarray(each, np.float32) for each in (weights.numpy(), x.T.numpy(), y.numpy())
+    )
+    gradient = np.ones(len(weights), np.float32)
+    loss = descent.loss(*arrays, activation == "logistic", gradient)
+    assert loss == pytest.approx(error.square().mean().item(), rel=1e-5)
+    assert gradient == pytest.approx((2 * error @ jacobian / len(y)).numpy(), abs=1e-5)
 
 
 def test_the_served_lstm_equals_torch():

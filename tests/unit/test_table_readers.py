@@ -37,7 +37,7 @@ def readings(path, **fields):
     "content",
     [
         CLEAN,
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ";").replace(".", ","),
@@ -87,7 +87,7 @@ def test_a_fault_is_named_with_its_line(file, rows, cause):
         ("station_id,period,pm10\n007,2015,1", "no column named pm25"),
         ("station_id,period,pm25,PM2.5\n007,2015,1,2", "several columns mean pm25"),
         ("station_id,period,pm25,note\n007,2015,1,北京".encode("gbk"), "encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
     ],
 )
 def test_a_file_that_is_no_such_table(file, content, cause):

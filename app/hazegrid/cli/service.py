@@ -22,21 +22,12 @@ logger = logging.getLogger(__name__)
 
 _TEND_SECONDS = 1
 
-# Folds and chunks are the unit of parallel work. One thread each also keeps a seed's result the
-# same on any number of cores.
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-
-# glibc would hand each large temporary array back to the system, and a fifth of a fit's time goes
-# to faulting it in again.
-_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
-
 
 class WorkerProcess:
     def __init__(self, storage: Storage) -> None:
         self._environment = (
             os.environ
-            | _ONE_THREAD
-            | _KEEP_MEMORY
+            | lifetime.NUMERIC_ENVIRONMENT
             | {"HAZEGRID_DATABASE_URL": storage.database.url}
         )
         self._process: subprocess.Popen[bytes] | None = None

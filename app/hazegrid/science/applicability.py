@@ -1,6 +1,6 @@
 """The area of applicability (Meyer and Pebesma 2021): where the inputs resemble the training's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from hazegrid.science.arrays import Bools, Floats
 from hazegrid.science.models import inputs
 from hazegrid.science.models.base import State
+from hazegrid.science.nearest import any_within, nearest
 from hazegrid.science.samples import Places
 
 # A covariate that seemed idle among the stations may not be so far outside their range.
@@ -55,14 +56,30 @@ class Domain:
         )
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.state["known"])
+    def _known(self) -> Floats:
+        return np.ascontiguousarray(self.state["known"].T)
 
     def holds(self, places: Places) -> Bools:
         """For places with every covariate."""
-        nearest = self._tree.query(
-            self._position(places), distance_upper_bound=self.state["limit"].item()
-        )
-        return np.asarray(
-            np.isfinite(nearest[0]) & ~inputs.unseen_class(self.state["encoding"], places)
-        )
+        points = np.ascontiguousarray(self._position(places))
+        near = any_within(self._known, points, self.state["limit"].item())
+        return near & ~inputs.unseen_class(self.state["encoding"], places)
+
+    def at_point(self, layout: Places) -> Callable[[Floats, list[float]], bool]:
+        """`holds` for one place, from its point on the unit sphere and its covariates."""
+        known, limit = self.state["encoding"], self.state["limit"].item()
+        encode, centre, scale = inputs.row_encoder(known, layout), known["centre"], known["scale"]
+        seen = [
+            (column, set(known[f"classes of {name}"].tolist()))
+            for column, name in enumerate(layout.names)
+            if name in layout.classes
+        ]
+
+        def holds(point: Floats, row: list[float]) -> bool:
+            if seen and any(row[column] not in codes for column, codes in seen):
+                return False
+            if row:
+                point = (np.array(encode(row)) - centre) * scale * self.state["weight"]
+            return bool(nearest(self._known, point)[1] < limit)
+
+        return holds

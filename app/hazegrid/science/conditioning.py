@@ -8,8 +8,10 @@ from typing import Protocol
 import numpy as np
 from scipy import linalg
 
+from hazegrid.science import far_field, lapack
 from hazegrid.science.arrays import Floats, Ints
-from hazegrid.science.samples import Places, Readings, evenly, groups
+from hazegrid.science.far_field import Patch
+from hazegrid.science.samples import REMEMBERED, Places, Readings, evenly, groups
 
 EXACT_STATIONS = 2500
 """Beyond this many in a period, a place is conditioned on its neighbourhood alone."""
@@ -18,6 +20,7 @@ _CELL_STATIONS = 250
 _NEAR_STATIONS = 650
 _DISTANT_STATIONS = 150
 _BATCH_NUMBERS = 1_000_000
+_TOLERANCE = 1e-7
 
 
 class Field(Protocol):
@@ -35,6 +38,10 @@ class Field(Protocol):
 
     @property
     def nugget(self) -> float: ...
+
+    @property
+    def is_spatial(self) -> bool:
+        """Whether the covariance is smooth, and of the first three features: a unit vector."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +67,7 @@ class Conditioned:
         # The jitter lets stations at one place be fitted without a nugget.
         noise = max(field.nugget, 1e-10 * covariance.max(), 1e-12) + extra_noise
         covariance[np.diag_indices(len(values))] += noise
-        factor = linalg.cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
-        self._whiten = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        self._whiten = lapack.invert(lapack.cholesky(covariance))
         self._drift = self._whiten @ field.drift(self._features)
         self._drift_covariance = linalg.pinvh(self._drift.T @ self._drift, rtol=1e-12)
         white = self._whiten @ values
@@ -71,11 +77,52 @@ class Conditioned:
     def predict(self, places: Places) -> tuple[Floats, Floats]:
         """The mean and variance, nugget included. A place never sees its own station."""
         mean, variance = np.empty(len(places)), np.empty(len(places))
-        step = max(1, _BATCH_NUMBERS // len(self._station))
-        for start in range(0, len(places), step):
-            rows = slice(start, start + step)
+        left = np.ones(len(places), bool)
+        if self._field.is_spatial and len(places) >= far_field.FEWEST_PLACES:
+            strangers = np.flatnonzero(~np.isin(places.station, self._station))
+            for patch in far_field.patches(places.points, self._features[:, :3], strangers):
+                if found := self._interpolated(places[patch.rows], patch):
+                    (mean[patch.rows], variance[patch.rows]), left[patch.rows] = found, False
+        rest, step = np.flatnonzero(left), max(1, _BATCH_NUMBERS // len(self._station))
+        for start in range(0, len(rest), step):
+            rows = rest[start : start + step]
             mean[rows], variance[rows] = self._predict(places[rows])
         return mean, np.maximum(variance, 0) + self._field.nugget
+
+    def _interpolated(self, places: Places, patch: Patch) -> tuple[Floats, Floats] | None:
+        """None unless it equals the exact answer at some of the places, its outermost too."""
+        field, features, near = (
+            self._field,
+            self._field.features(places),
+            self._features[patch.near],
+        )
+        far = field.covariance(patch.nodes, self._features) * ~patch.near
+        whitened = lapack.multiply(self._whiten, far.T)
+        columns = np.hstack([whitened, self._whiten[:, patch.near]])
+        gram, along = (
+            columns.T @ columns,
+            columns.T @ np.column_stack([self._residual, self._drift]),
+        )
+        mean, variance, drift = (
+            np.empty(len(places)),
+            field.variance(features),
+            field.drift(features),
+        )
+        step = _BATCH_NUMBERS // 4 // len(gram) + 1
+        for part in (slice(start, start + step) for start in range(0, len(places), step)):
+            mix = np.hstack([patch.weights(part), field.covariance(features[part], near)])
+            sums = mix @ along
+            gap = drift[part] - sums[:, 1:]
+            mean[part] = drift[part] @ self._coefficients + sums[:, 0]
+            variance[part] += np.einsum("ij,ij->i", gap @ self._drift_covariance, gap)
+            variance[part] -= np.einsum("ij,ij->i", mix @ gram, mix)
+        exact_mean, exact_variance = self._predict(places[patch.probes])
+        whole = field.variance(features).max() + field.nugget
+        faults = (
+            np.abs(mean[patch.probes] - exact_mean) / np.sqrt(whole),
+            np.abs(variance[patch.probes] - exact_variance) / (exact_variance + field.nugget),
+        )
+        return (mean, variance) if np.abs(faults).max() < _TOLERANCE else None
 
     def covariance(self, places: Places) -> Floats:
         """Between the errors at the places, without the nugget."""
@@ -86,8 +133,7 @@ class Conditioned:
 
     def _relate(self, features: Floats) -> tuple[Floats, Floats]:
         """The whitened covariances with the stations, and the drift that those leave unmet."""
-        cross = self._field.covariance(features, self._features).T
-        white = linalg.blas.dtrmm(1.0, self._whiten, cross, lower=True, overwrite_b=True)
+        white = lapack.multiply(self._whiten, self._field.covariance(features, self._features).T)
         return white, self._field.drift(features).T - self._drift.T @ white
 
     def _predict(self, places: Places) -> tuple[Floats, Floats]:
@@ -130,6 +176,13 @@ def predict(
             )
             mean[here[targets]], variance[here[targets]] = system.predict(places[here[targets]])
     return mean, variance
+
+
+def working_bytes(stations: int) -> int:
+    """The most that `predict` remembers for a period."""
+    if stations <= EXACT_STATIONS:
+        return 8 * stations**2
+    return 8 * REMEMBERED * (_NEAR_STATIONS + _DISTANT_STATIONS) ** 2
 
 
 def _neighbourhoods(stations: Floats, targets: Floats) -> Iterator[tuple[str, Ints, Ints]]:

@@ -14,7 +14,7 @@ from hazegrid.science.grid import Grid, Window
 from hazegrid.science.models.base import ModelKind
 from hazegrid.science.rollup import REQUIRED_SHARE
 from hazegrid.science.samples import Places, PlacesT, Scene, groups
-from hazegrid.science.sampling import Raster, sample
+from hazegrid.science.sampling import Raster, point_sampler, sample
 from hazegrid.science.sources import Source
 
 Kind = Literal["continuous", "categorical"]
@@ -41,6 +41,21 @@ class Variable(BaseModel, frozen=True):
     aggregate: Aggregate = "mean"
 
 
+def _is_one_layer(variable: Variable, source: Source) -> bool:
+    return len(source.parts) == 1 and variable.aggregate != "sum"
+
+
+def _transformed(
+    sampler: Callable[[float, float], float], transform: Transform
+) -> Callable[[float, float], float]:
+    def at(lon: float, lat: float) -> float:
+        value = sampler(lon, lat)
+        in_domain = {"log1p": value > -1, "log": value > 0, "sqrt": value >= 0}[transform]
+        return float(_TRANSFORMS[transform](value)) if in_domain else np.nan
+
+    return sampler if transform == "none" else at
+
+
 def covariate(
     variable: Variable, source: Source, open_raster: OpenRaster, lon: Floats, lat: Floats
 ) -> Floats:
@@ -51,7 +66,7 @@ def covariate(
     days_by_class: dict[float, Floats] = {}
     for part in source.parts:
         values = sample(open_raster(part.raster), lon, lat, nearest=categorical)
-        if len(source.parts) == 1 and variable.aggregate != "sum":
+        if _is_one_layer(variable, source):
             return values
         valid = np.isfinite(values)
         days += part.days * valid
@@ -132,6 +147,20 @@ class FeatureBuilder:
         table = table.reshape(*disc[0].shape, len(variables))
         with np.errstate(invalid="ignore"):
             return np.asarray(np.nansum(table, axis=1) / np.isfinite(table).sum(axis=1))
+
+    def at_point(self, period: int) -> Callable[[float, float], list[float]] | None:
+        """For one place, if each covariate is one layer's value there. See `point_sampler`."""
+        if self.grid or self.kind.surroundings_km or self.kind.lags != (0,):
+            return None
+        samplers = []
+        for variable in self.variables:
+            source = self.sources[period][variable.name]
+            if not _is_one_layer(variable, source):
+                return None
+            raster = self.open_raster(source.parts[0].raster)
+            sampler = point_sampler(raster, nearest=variable.kind == "categorical")
+            samplers.append(_transformed(sampler, variable.transform))
+        return lambda lon, lat: [sampler(lon, lat) for sampler in samplers]
 
     def _block(self, grid: Grid, period: int, window: Window) -> Floats:
         lon, lat = grid.part(window).centres()

@@ -17,13 +17,11 @@ from pyproj.exceptions import ProjError
 from hazegrid.errors import Invalid
 from hazegrid.science import earth
 from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.cells import ROUNDING, positions
 
 WGS84 = "EPSG:4326"
 
 Bounds = tuple[float, float, float, float]
-
-# In cells. Arithmetic leaves a cell's centre or edge about 1e-13 off, which must not matter.
-_ROUNDING = 1e-7
 
 
 @lru_cache(maxsize=128)
@@ -34,6 +32,11 @@ def transformer(source: str, target: str) -> Transformer:
 @lru_cache(maxsize=128)
 def is_geographic(crs: str) -> bool:
     return CRS(crs).is_geographic
+
+
+@lru_cache(maxsize=128)
+def is_wgs84(crs: str) -> bool:
+    return CRS(crs).equals(WGS84, ignore_axis_order=True)
 
 
 def crs_label(crs: str) -> str:
@@ -96,8 +99,8 @@ class Grid:
     def covering(cls, crs: str, bounds: Bounds, resolution: float) -> "Grid":
         """Square cells from the north-west corner, enough of them to cover the bounds."""
         west, south, east, north = bounds
-        height = max(1, math.ceil((north - south) / resolution - _ROUNDING))
-        width = max(1, math.ceil((east - west) / resolution - _ROUNDING))
+        height = max(1, math.ceil((north - south) / resolution - ROUNDING))
+        width = max(1, math.ceil((east - west) / resolution - ROUNDING))
         return cls(crs, Affine(resolution, 0, west, 0, -resolution, north), height, width)
 
     @property
@@ -142,16 +145,25 @@ class Grid:
             return np.repeat(zones * np.radians(abs(self.transform.a)), self.width, axis=1)
         return np.nan_to_num(earth.mesh_km2(*self._lon_lat(columns, rows)))
 
+    @cached_property
+    def frame(self) -> Floats:
+        """The grid as numbers, for the compiled functions of `cells`."""
+        t, inverse, geographic = self.transform, ~self.transform, is_geographic(self.crs)
+        west = self.bounds[0] - ROUNDING * abs(t.a) if geographic else np.nan
+        turning = inverse.a, inverse.b, inverse.d, inverse.e
+        return np.array([*turning, t.c, t.f, self.height, self.width, west, self.circles_the_globe])
+
+    def project(self, lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
+        """The places' x and y, as flat arrays."""
+        x, y = (np.array(each, np.float64).ravel() for each in (lon, lat))
+        if not is_wgs84(self.crs):
+            x, y = transformer(WGS84, self.crs).transform(x, y)
+        return x, y
+
     def locate(self, lon: Floats, lat: Floats) -> tuple[Floats, Floats]:
         """Fractional (row, column), whole at cell edges; NaN outside the grid."""
-        x, y = transformer(WGS84, self.crs).transform(lon, lat)
-        with np.errstate(invalid="ignore"):
-            if is_geographic(self.crs):
-                west = self.bounds[0] - _ROUNDING * abs(self.transform.a)
-                x = x - 360 * np.floor((x - west) / 360)
-            row, column = map(_snapped, self._row_column(x, y))
-        inside = (row >= 0) & (row <= self.height) & (column >= 0) & (column <= self.width)
-        return np.where(inside, row, np.nan), np.where(inside, column, np.nan)
+        row, column = positions(self.frame, *self.project(lon, lat)).reshape(2, *np.shape(lon))
+        return row, column
 
     def envelope(self) -> shapely.Geometry:
         """A longitude and latitude box around the grid; two where it crosses the antimeridian."""
@@ -215,7 +227,7 @@ class Grid:
 
 def _snapped(position: Floats) -> Floats:
     halves = np.round(position * 2) / 2
-    return np.where(np.abs(position - halves) < _ROUNDING, halves, position)
+    return np.where(np.abs(position - halves) < ROUNDING, halves, position)
 
 
 def polygonal(shape: shapely.Geometry) -> shapely.Geometry:

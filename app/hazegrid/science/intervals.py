@@ -5,10 +5,12 @@ the distance to the nearest station, with the estimate, and with the kind's own 
 """
 
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import optimize, special
 
+from hazegrid.science import error_scale
 from hazegrid.science.arrays import Floats
 from hazegrid.science.models.base import State
 from hazegrid.science.samples import evenly
@@ -92,28 +94,24 @@ class ErrorModel:
         return replace(self, knots_km=np.exp(knots), corrections=rising / law)
 
     def _by_distance(self, km: Floats) -> Floats:
-        near, far = np.exp(self.numbers[:2])
-        growth = np.minimum(far * (km / self.typical[1]) ** self.numbers[3], self.typical[3])
-        return np.asarray(np.sqrt(near + growth))
+        return np.array([error_scale.by_distance(self.numbers, self.typical, each) for each in km])
 
     @property
     def state(self) -> State:
         return asdict(self)
 
-    def scale(self, pm25: Floats, km: Floats, sd: Floats | float) -> Floats:
-        level, _, spread, _ = self.typical
-        relative = (0.2 + 0.8 * pm25 / level) ** self.numbers[4]
-        smooth = np.hypot(
-            spread * relative * self._by_distance(km), np.exp(self.numbers[2] / 2) * sd
-        )
-        # Interpolating the corrected law, and not the factor, keeps it from ever falling.
-        within = km.clip(self.knots_km[0], self.knots_km[-1])
-        corrected = np.interp(
-            within, self.knots_km, self.corrections * self._by_distance(self.knots_km)
-        )
-        return np.asarray(smooth * corrected / self._by_distance(within))
+    @cached_property
+    def _law(self) -> tuple[Floats, Floats, Floats]:
+        corrected = self.corrections * self._by_distance(self.knots_km)
+        return self.numbers, self.typical, np.array([self.knots_km, corrected])
 
-    @property
+    def scale(self, pm25: Floats, km: Floats, sd: Floats | float) -> Floats:
+        return error_scale.scales(*self._law, *np.array(np.broadcast_arrays(pm25, km, sd), float))
+
+    def scale_at(self, pm25: float, km: float) -> float:
+        return error_scale.scale(*self._law, pm25, km, 0.0)
+
+    @cached_property
     def _curve(self) -> tuple[Floats, Floats]:
         """Carried on beyond the most extreme residuals, and strictly rising."""
         slope = 1.5 * self.errors.std() + 1e-9
@@ -125,10 +123,15 @@ class ErrorModel:
         """In scales, at a standard normal score."""
         return np.asarray(np.interp(score, *self._curve))
 
+    def reach(self, level: float) -> tuple[float, float]:
+        """An interval's ends in scales, which lie around the estimate."""
+        low, high = self.error_at(special.ndtri(np.array([1 - level, 1 + level]) / 2)).tolist()
+        return min(low, 0), max(high, 0)
+
     def bounds(self, pm25: Floats, scale: Floats, level: float = LEVEL) -> tuple[Floats, Floats]:
-        """Never negative, and always around the estimate."""
-        low, high = self.error_at(special.ndtri(np.array([1 - level, 1 + level]) / 2))
-        return np.maximum(pm25 + min(low, 0) * scale, 0), pm25 + max(high, 0) * scale
+        """Never negative."""
+        low, high = self.reach(level)
+        return np.maximum(pm25 + low * scale, 0), pm25 + high * scale
 
     def stretch(self, observed: Floats, pm25: Floats, scale: Floats) -> float:
         """The factor, 1 or more, that makes 90% intervals hold 90% of these readings."""
@@ -138,6 +141,8 @@ class ErrorModel:
         needed = needed[np.isfinite(needed)]
         return max(float(np.quantile(needed, LEVEL)), 1) if len(needed) >= FEWEST_RESIDUALS else 1
 
-    def probability_above(self, pm25: Floats, scale: Floats, threshold: float) -> Floats:
+    def probability_above(
+        self, pm25: Floats | float, scale: Floats | float, threshold: float
+    ) -> Floats:
         scores, errors = self._curve
         return np.asarray(special.ndtr(-np.interp((threshold - pm25) / scale, errors, scores)))

@@ -57,11 +57,15 @@ def earlier(places: Places, periods: int) -> Places:
 
 def nearest_km(places: Places, readings: Readings) -> Floats:
     """The distance to the nearest other station among the readings, whatever their period."""
-    sites = readings.remember(None, "sites", lambda: sites_of(readings))
+    sites, own_sites = readings.remember(None, "sites", lambda: _counted_sites(readings))
     anywhen = replace(places, period=np.zeros_like(places.period))
-    # A station that has moved has several sites.
-    own_sites = int(np.unique(sites.station, return_counts=True)[1].max())
     return _nearest_others(anywhen, sites, 1, own_sites)[1][:, 0]
+
+
+def _counted_sites(readings: Readings) -> tuple[Readings, int]:
+    """With the most that one station has, by moving."""
+    sites = sites_of(readings)
+    return sites, int(np.unique(sites.station, return_counts=True)[1].max())
 
 
 def sites_of(readings: Readings) -> Readings:

@@ -18,7 +18,7 @@ NO_STATION = -1
 T = TypeVar("T")
 PlacesT = TypeVar("PlacesT", bound="Places")
 
-_REMEMBERED = 8
+REMEMBERED = 8
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _thinned(read: Callable[[int, Window], Floats], kept: Bools) -> Callable[[in
 class _Memory:
     def __init__(self) -> None:
         self.trees: dict[int, tuple[Ints, KDTree]] = {}
-        self.derived: LRUCache[Hashable, Any] = LRUCache(_REMEMBERED)
+        self.derived: LRUCache[Hashable, Any] = LRUCache(REMEMBERED)
         self.lock = threading.RLock()
 
     def __reduce__(self) -> tuple[type["_Memory"], tuple[()]]:
@@ -127,9 +127,12 @@ class Readings(Places):
 
 def groups(labels: Ints) -> Iterator[tuple[int, Ints]]:
     """Each distinct label, in order, with the rows that carry it."""
+    if not len(labels) or labels.min() == labels.max():
+        return zip(labels[:1].tolist(), [np.arange(len(labels))], strict=False)
     order = np.argsort(labels, kind="stable")
-    distinct, starts = np.unique(labels[order], return_index=True)
-    return zip(distinct.tolist(), np.split(order, starts[1:]), strict=False)
+    starts = np.flatnonzero(np.diff(labels[order])) + 1
+    distinct = labels[order[np.append(0, starts)]].tolist()
+    return zip(distinct, np.split(order, starts), strict=True)
 
 
 def thinned(period: Ints, most: int) -> Ints:

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import numpy as np
 
+from hazegrid.science import cells
 from hazegrid.science.arrays import Floats, Ints
-from hazegrid.science.grid import Grid, Window
+from hazegrid.science.cells import TILE
+from hazegrid.science.grid import WGS84, Grid, Window, is_wgs84, transformer
 from hazegrid.science.samples import groups
 
-TILE = 256
+
+def _not_in_memory(window: Window) -> Floats:
+    raise KeyError(window)
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,8 @@ class Raster:
     grid: Grid
     read: Callable[[Window], Floats]
     """The cells of a window, NaN where there is no value."""
+    in_memory: Callable[[Window], Floats] = _not_in_memory
+    """The same if they need no reading, and else a KeyError."""
 
     @classmethod
     def of(cls, grid: Grid, values: Floats) -> "Raster":
@@ -34,40 +41,58 @@ class Raster:
 
         return cls(grid, read)
 
+    def tile(self, row: int, column: int) -> Window:
+        """By its place among the tiles."""
+        top, left = row * TILE, column * TILE
+        return Window(
+            top, left, min(TILE, self.grid.height - top), min(TILE, self.grid.width - left)
+        )
+
     def cells(self, row: Ints, column: Ints) -> Floats:
         """Single cells, read a tile at a time so that a huge raster is never read whole."""
-        values = np.empty(len(row))
-        across = self.grid.width // TILE + 1
-        for tile, here in groups(row // TILE * across + column // TILE):
-            top, left = tile // across * TILE, tile % across * TILE
-            height, width = min(TILE, self.grid.height - top), min(TILE, self.grid.width - left)
-            block = self.read(Window(top, left, height, width))
-            values[here] = block[row[here] - top, column[here] - left]
+        values, across = np.full(len(row), np.nan), self.grid.width // TILE + 1
+        starts, tiles = cells.runs(row, column, across)
+        for tile, runs in groups(tiles):
+            if tile >= 0:
+                block = np.ascontiguousarray(self.read(self.tile(*divmod(tile, across))), float)
+                cells.take(block, row, column, starts, runs, values)
         return values
 
 
 def sample(raster: Raster, lon: Floats, lat: Floats, *, nearest: bool = False) -> Floats:
     """NaN outside the raster, and where no cell that would count has a value."""
     grid = raster.grid
-    row, column = grid.locate(lon, lat)
-    inside = np.isfinite(row)
-    row, column = row[inside], column[inside]
+    rows, columns, shares = cells.all_corners(grid.frame, *grid.project(lon, lat), nearest)
+    return cells.blend_all(raster.cells(rows, columns), shares)
 
-    def cells(row: Floats, column: Floats) -> Floats:
-        column = column % grid.width if grid.circles_the_globe else column
-        rows, columns = np.clip(row, 0, grid.height - 1), np.clip(column, 0, grid.width - 1)
-        flat = raster.cells(rows.astype(np.int64).ravel(), columns.astype(np.int64).ravel())
-        return flat.reshape(row.shape)
 
-    values = np.full(len(lon), np.nan)
-    if nearest:
-        values[inside] = cells(row, column)
-        return values
-    top, down = np.divmod(row - 0.5, 1)
-    left, right = np.divmod(column - 0.5, 1)
-    around = cells(np.stack([top, top, top + 1, top + 1]), np.stack([left, left + 1] * 2))
-    weight = np.stack([1 - down, 1 - down, down, down]) * np.stack([1 - right, right] * 2)
-    weight[np.isnan(around)] = 0
-    with np.errstate(invalid="ignore"):
-        values[inside] = (weight * np.nan_to_num(around)).sum(axis=0) / weight.sum(axis=0)
-    return values
+def point_sampler(raster: Raster, nearest: bool) -> Callable[[float, float], float]:
+    """`sample` for one place, which never waits: it is also NaN if the cells are not in memory."""
+    grid, frame = raster.grid, raster.grid.frame
+    project = None if is_wgs84(grid.crs) else transformer(WGS84, grid.crs).transform
+    # Weak, so that the tiles count against the store's cache alone.
+    tiles: WeakValueDictionary[tuple[int, int], Floats] = WeakValueDictionary()
+
+    def reader(row: int, column: int) -> Callable[[int, int], float]:
+        if (tile := tiles.get(key := (row // TILE, column // TILE))) is None:
+            tile = tiles[key] = raster.in_memory(raster.tile(*key))
+        return tile.item
+
+    def at(x: float, y: float) -> float:
+        if project:
+            x, y = project(x, y)
+        top, bottom, left, right, down, across = cells.corners(frame, x, y, nearest)
+        if top < 0:
+            return np.nan
+        try:
+            a = b = c = d = reader(top, left)
+            if top // TILE != bottom // TILE or left // TILE != right // TILE:
+                b, c, d = reader(top, right), reader(bottom, left), reader(bottom, right)
+        except KeyError:
+            return np.nan
+        top, bottom, left, right = top % TILE, bottom % TILE, left % TILE, right % TILE
+        return cells.blend(
+            a(top, left), b(top, right), c(bottom, left), d(bottom, right), down, across
+        )
+
+    return at

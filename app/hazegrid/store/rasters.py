@@ -15,8 +15,9 @@ from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from hazegrid.science.arrays import Floats
+from hazegrid.science.cells import TILE
 from hazegrid.science.grid import Grid, Window
-from hazegrid.science.sampling import TILE, Raster
+from hazegrid.science.sampling import Raster
 
 _TILE_CACHE_BYTES = 256 * 2**20
 _GDAL_CACHE_BYTES = 128 * 2**20

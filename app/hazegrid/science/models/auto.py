@@ -101,6 +101,14 @@ class Auto(ModelKind):
                     sd, with_sd = sd + weight * bands["sd"], with_sd + weight
         return {"pm25": pm25, "sd": sd / (with_sd or 1)}
 
+    def check_state(self, state: State) -> None:
+        for candidate in CANDIDATES:
+            if (member := state["members"].get(candidate.name)) and member["weight"].item():
+                candidate.kind.check_state(member["state"])
+
+    def working_bytes(self, stations: int) -> int:
+        return sum(candidate.kind.working_bytes(stations) for candidate in CANDIDATES)
+
     def describe(self, state: State, rows: Places) -> dict[str, Any]:
         candidates = [
             {"name": name, "weight": member["weight"].item()}

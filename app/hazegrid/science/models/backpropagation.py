@@ -1,4 +1,4 @@
-"""Training a network of one hidden layer in torch, by the two rules that Wang et al. use."""
+"""Training a network of one hidden layer, by the two rules that Wang et al. use."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from hazegrid.science.arrays import Bools, Floats
+from hazegrid.science.models.descent import descend
 
 _JACOBIAN_ROWS = 8192
 
@@ -46,14 +47,6 @@ class Network:
     def loss(self, weights: Tensor, x: Tensor, y: Tensor) -> float:
         return float((self.forward(weights, x)[0] - y).square().mean())
 
-    def gradient(self, weights: Tensor, x: Tensor, y: Tensor) -> tuple[float, Tensor]:
-        """The mean squared error and its gradient. By hand: autograd triples a step's time."""
-        estimate, activity = self.forward(weights, x)
-        error = estimate - y
-        back = self._slopes(weights, activity) * error[:, None]
-        parts = [(x.T @ back).ravel(), back.sum(0), error @ activity, error.sum(0, keepdim=True)]
-        return float(error @ error) / len(y), torch.cat(parts) * (2 / len(y))
-
     def jacobian(self, weights: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
         """The output, and its derivative by each weight."""
         estimate, activity = self.forward(weights, x)
@@ -64,21 +57,6 @@ class Network:
     def _slopes(self, weights: Tensor, activity: Tensor) -> Tensor:
         slope = 1 - activity.square() if self.activation == "tanh" else activity * (1 - activity)
         return slope * self.unpack(weights)[2]
-
-
-def momentum_descent(network: Network, weights: Tensor, x: Tensor, y: Tensor) -> Iterator[Tensor]:
-    """Momentum 0.9, from a rate of 0.05 that grows while the loss falls (`traingdx`)."""
-    rate, step = 0.05, torch.zeros_like(weights)
-    loss, gradient = network.gradient(weights, x, y)
-    while True:
-        step = 0.9 * step - 0.1 * rate * gradient
-        new_loss, new_gradient = network.gradient(weights + step, x, y)
-        if new_loss <= 1.04 * loss:
-            rate *= 1.05 if new_loss < loss else 1
-            weights, loss, gradient = weights + step, new_loss, new_gradient
-        else:
-            rate, step = rate * 0.7, torch.zeros_like(weights)
-        yield weights
 
 
 def levenberg_marquardt(
@@ -120,16 +98,22 @@ def train(
 ) -> list[Floats]:
     """The weights that did best on the stopping rows, or on all rows if there are none."""
     checked = stopping if stopping.any() else ~stopping
-    x, y = torch.from_numpy(inputs[~stopping]), torch.from_numpy(target[~stopping])
-    check_x, check_y = torch.from_numpy(inputs[checked]), torch.from_numpy(target[checked])
-    # Momentum rings for dozens of steps, so six checks of single steps would stop it at once.
-    rule, stride = (momentum_descent, 50) if optimiser == "momentum" else (levenberg_marquardt, 1)
-
-    best = network.initial(random)
-    lowest, best_epoch = network.loss(best, check_x, check_y), 0
-    for epoch, weights in enumerate(islice(rule(network, best, x, y), epochs), start=1):
-        if (loss := network.loss(weights, check_x, check_y)) < lowest:
-            best, lowest, best_epoch = weights, loss, epoch
-        elif epoch - best_epoch >= patience * stride:
-            break
+    best, sides = network.initial(random), [(inputs[s], target[s]) for s in (~stopping, checked)]
+    if optimiser == "momentum":
+        fitted, check = (
+            (np.ascontiguousarray(x.T, np.float32), y.astype(np.float32)) for x, y in sides
+        )
+        start, logistic = best.float().numpy(), network.activation == "logistic"
+        # Momentum rings for dozens of steps, so six checks of single steps would stop it at once.
+        found = descend(start, fitted, check, logistic, epochs, min(50 * patience, epochs))
+        best = torch.from_numpy(found).double()
+    else:
+        (x, y), (check_x, check_y) = (map(torch.from_numpy, side) for side in sides)
+        lowest, best_epoch = network.loss(best, check_x, check_y), 0
+        steps = islice(levenberg_marquardt(network, best, x, y), epochs)
+        for epoch, weights in enumerate(steps, start=1):
+            if (loss := network.loss(weights, check_x, check_y)) < lowest:
+                best, lowest, best_epoch = weights, loss, epoch
+            elif epoch - best_epoch >= patience:
+                break
     return [part.numpy().copy() for part in network.unpack(best)]

@@ -1,7 +1,7 @@
 """What a model kind supplies, and what is derived from that for every kind."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +18,9 @@ State = dict[str, Any]
 
 Bands = dict[str, Floats]
 """`pm25`, and whatever else a kind estimates, such as `sd`. They become a map's bands."""
+
+AtPoint = Callable[[float, float, list[float]], float]
+"""From a longitude, a latitude and finite covariates to `pm25`."""
 
 NeighbourCount = Annotated[
     int, Field(ge=1, le=limits.NEIGHBOURS, description="Stations in the spatial lag value")
@@ -68,6 +71,20 @@ class ModelKind(BaseModel):
     @abstractmethod
     def predict(self, state: State, places: Places, readings: Readings) -> Bands:
         """Estimates at one or more places with every covariate, each independent of the others."""
+
+    def at_point(self, state: State, layout: Places) -> AtPoint | None:
+        """`predict` for one place, if it takes microseconds, no readings, and gives no other band.
+
+        `layout` names the covariates.
+        """
+        return None
+
+    def check_state(self, state: State) -> None:
+        """Refuse a state from elsewhere that would lead compiled code astray."""
+
+    def working_bytes(self, stations: int) -> int:
+        """The most that it remembers of a period with so many stations, besides their rows."""
+        return 0
 
     def describe(self, state: State, rows: Places) -> dict[str, Any]:
         """What a user would want to know of a fitted state, for the manifest."""

@@ -22,7 +22,7 @@ Channels = Annotated[int, Field(ge=1, le=512)]
 
 _KNOTS = 10
 _TRAINING_SIDE = 16
-_SERVING_SIDE = 96
+_SERVING_SIDE = 64
 
 
 class Cnn(LayerLearner):
@@ -56,7 +56,7 @@ class Cnn(LayerLearner):
 
         return convolution.layers(self.n, self.channels, self.hidden)
 
-    def _image(
+    def image(
         self, state: State, places: Places, period: int, window: Window
     ) -> NDArray[np.float32]:
         """The network's channels over a window and its halo."""
@@ -66,21 +66,19 @@ class Cnn(LayerLearner):
             window.height + 2 * self.n,
             window.width + 2 * self.n,
         )
-        channels = []
-        for name, values in zip(
-            places.names, np.moveaxis(_scene(places).read(period, halo), -1, 0), strict=True
-        ):
+        blocks, covariates = [], _scene(places).read(period, halo)
+        for column, name in enumerate(places.names):
+            values = covariates[None, ..., column]
             if name in places.classes:
-                channels += [values == code for code in state["encoding"][f"classes of {name}"]]
+                blocks.append(values == state["encoding"][f"classes of {name}"][:, None, None])
                 continue
             # Ramps between quantiles, since a plain's few metres matter as much as a range's km.
-            knots = state["knots"][name]
-            ramps = (
-                np.clip((values - knots[:-1, None, None]) / np.diff(knots)[:, None, None], 0, 1) * 2
-                - 1
-            )
-            channels += [*np.nan_to_num(ramps), np.isnan(values)]
-        return np.array(channels, np.float32)
+            knots, absent = state["knots"][name][:, None, None], np.isnan(values)
+            ramps = (values - (knots[:-1] + knots[1:]) / 2) * (2 / np.diff(knots, axis=0))
+            ramps = ramps.astype(np.float32).clip(-1, 1)
+            np.copyto(ramps, 0, where=absent)
+            blocks += [ramps, absent]
+        return np.concatenate(blocks, dtype=np.float32)
 
     def fit(self, rows: Readings, readings: Readings, seed: int) -> State:
         from hazegrid.science.models import convolution
@@ -101,7 +99,7 @@ class Cnn(LayerLearner):
         corner = cells.min(axis=0) - side
         area = Window(*corner.tolist(), *(np.ptp(cells, axis=0) + 2 * side + 1).tolist())
         periods, period = np.unique(rows.period, return_inverse=True)
-        images = [self._image(state, rows, each, area) for each in periods.tolist()]
+        images = [self.image(state, rows, each, area) for each in periods.tolist()]
         targets = np.full((len(periods), area.height, area.width), np.nan, np.float32)
         targets[period, *(cells - corner).T] = (rows.pm25 - mean) / spread
         random, reach = np.random.default_rng(seed), side + 2 * self.n
@@ -129,14 +127,15 @@ class Cnn(LayerLearner):
     def predict(self, state: State, places: Places, readings: Readings) -> Bands:
         from hazegrid.science.models import convolution
 
-        cells, standard = _cells(places), np.empty(len(places))
-        tiles = np.column_stack([places.period, cells // _SERVING_SIDE])
-        for _, here in groups(np.unique(tiles, axis=0, return_inverse=True)[1].ravel()):
-            corner = cells[here].min(axis=0)
-            window = Window(*corner.tolist(), *(np.ptp(cells[here], axis=0) + 1).tolist())
-            image = self._image(state, places, int(places.period[here[0]]), window)
-            tile = convolution.run(self._layers, state["weights"], image[None])[0]
-            standard[here] = tile[*(cells[here] - corner).T]
+        network = convolution.Network.of(self._layers, state["weights"])
+        tiles, within = np.divmod(_cells(places), _SERVING_SIDE)
+        standard = np.empty(len(places))
+        # Always the whole of a cell's own tile, so that rounding cannot depend on what is asked.
+        for _, here in groups((places.period * 2**20 + tiles[:, 0]) * 2**20 + tiles[:, 1]):
+            top, left = (tiles[here[0]] * _SERVING_SIDE).tolist()
+            window = Window(top, left, _SERVING_SIDE, _SERVING_SIDE)
+            image = self.image(state, places, int(places.period[here[0]]), window)
+            standard[here] = convolution.run(network, image)[*within[here].T]
         mean, spread = state["target"]
         pm25: Floats = mean + spread * standard
         return {"pm25": pm25, "class": classes.classify(pm25).astype(np.float64)}

@@ -64,12 +64,13 @@ class Network:
             arrays |= {f"{name}{number}": np.zeros(count) for name in ("shift", "mean")}
             inputs = count
         arrays |= {"output": np.zeros((1, inputs, 1, 1)), "offset": np.zeros(1)}
-        return cls.of(shape, arrays, torch.float32)
+        return cls.of(shape, arrays, device())
 
     @classmethod
-    def of(cls, shape: Sequence[Layer], arrays: State, dtype: torch.dtype) -> "Network":
+    def of(cls, shape: Sequence[Layer], arrays: State, on: torch.device | str = "cpu") -> "Network":
+        """It serves on the processor, since a GPU rounds differently and a map needs none."""
         return cls(
-            shape, {n: torch.tensor(a, dtype=dtype, device=device()) for n, a in arrays.items()}
+            shape, {n: torch.tensor(a, dtype=torch.float32, device=on) for n, a in arrays.items()}
         )
 
     def __call__(
@@ -101,11 +102,11 @@ class Network:
         return functional.conv2d(x, self.weights["output"], self.weights["offset"])[:, 0]
 
 
-def run(shape: Sequence[Layer], arrays: State, tiles: Images) -> Floats:
-    """In float64, so that a cell's value does not depend on the tile that it came in."""
+def run(network: Network, image: Images) -> Images:
+    """From (channels, h + 2n, w + 2n) to (h, w)."""
     with torch.inference_mode():
-        x = torch.tensor(tiles, dtype=torch.float64, device=device())
-        return Network.of(shape, arrays, torch.float64)(x).cpu().numpy()
+        x = torch.from_numpy(image[None]).contiguous(memory_format=torch.channels_last)
+        return network(x)[0].numpy()
 
 
 def _orthogonal(update: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hazegrid.science.arrays import Floats
-from hazegrid.science.models import inputs, rf
+from hazegrid.science.models import inputs, trees
 from hazegrid.science.models.base import Bands, ModelKind, State
 from hazegrid.science.samples import Places, Readings, evenly, groups
 
@@ -28,11 +28,14 @@ class ExtraTrees(ModelKind):
         known, rows = inputs.encoding(rows), rows[evenly(len(rows), _MOST_ROWS)]
         ratio = rows.pm25 / _level(rows, readings, own_too=True)
         forest = ExtraTreesRegressor(_TREES, max_features=1 / 3, random_state=seed)
-        return {"encoding": known, **rf.flatten(forest.fit(_matrix(known, rows), ratio))}
+        return {"encoding": known, **trees.flatten(forest.fit(_matrix(known, rows), ratio))}
 
     def predict(self, state: State, places: Places, readings: Readings) -> Bands:
-        ratio = rf.traverse(state, _matrix(state["encoding"], places))
+        ratio = trees.traverse(state, _matrix(state["encoding"], places))
         return {"pm25": ratio * _level(places, readings, own_too=False)}
+
+    def check_state(self, state: State) -> None:
+        trees.check(state)
 
 
 def _matrix(known: inputs.Encoding, places: Places) -> Floats:

@@ -25,6 +25,7 @@ class Process:
     """The fitted field, of transformed readings."""
 
     state: State
+    is_spatial = False
 
     @property
     def kernel(self) -> Kernel:
@@ -132,6 +133,9 @@ class GaussianProcess(ModelKind):
         process = Process(state)
         evidence = partial(process.evidence, readings, self.reach)
         return process.back(*conditioning.predict(process, state, places, readings, evidence))
+
+    def working_bytes(self, stations: int) -> int:
+        return conditioning.working_bytes(stations)
 
     def describe(self, state: State, rows: Places) -> dict[str, Any]:
         fitted, names = Process(state).kernel, inputs.encoded_names(state["encoding"], rows)

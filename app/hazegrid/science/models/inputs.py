@@ -1,6 +1,8 @@
 """Numeric input matrices from covariates, coordinates and the SLV."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from hazegrid.science.arrays import Bools, Floats
 from hazegrid.science.samples import Places, Readings
 
 Encoding = dict[str, Floats]
+Degrees = TypeVar("Degrees", float, Floats)
 
 
 def encoding(places: Places) -> Encoding:
@@ -34,6 +37,21 @@ def encoded(known: Encoding, places: Places, drop_first: bool = False) -> Floats
     return np.column_stack([np.empty((len(places), 0)), *columns])
 
 
+def row_encoder(known: Encoding, layout: Places) -> Callable[[list[float]], list[float]]:
+    """`encoded` for one place's covariates."""
+    codes = [
+        known[f"classes of {n}"].tolist() if n in layout.classes else None for n in layout.names
+    ]
+
+    def encode(row: list[float]) -> list[float]:
+        columns: list[float] = []
+        for value, classes in zip(row, codes, strict=True):
+            columns += [value] if classes is None else [value == code for code in classes]
+        return columns
+
+    return encode if layout.classes else list
+
+
 def encoded_names(known: Encoding, places: Places, drop_first: bool = False) -> list[str]:
     names: list[str] = []
     for name in places.names:
@@ -52,7 +70,11 @@ def unseen_class(known: Encoding, places: Places) -> Bools:
 
 def eastings(known: Encoding, places: Places) -> Floats:
     """Degrees east of the network's middle, so that the antimeridian is no cliff."""
-    return (places.lon - known["meridian"] + 180) % 360 - 180
+    return east_of(known["meridian"].item(), places.lon)
+
+
+def east_of(meridian: float, lon: Degrees) -> Degrees:
+    return (lon - meridian + 180) % 360 - 180
 
 
 def standardisation(inputs: Floats) -> tuple[Floats, Floats]:

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import optimize
 
+from hazegrid.science import lapack
 from hazegrid.science.arrays import Floats
 
 
@@ -126,9 +127,9 @@ def deviance(kernel: Kernel, features: Floats, values: Floats) -> tuple[float, F
         parts.append((scaled, part, fall))
     covariance[np.diag_indices(len(values))] += kernel.nugget
 
-    factor = linalg.cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
+    factor = lapack.cholesky(covariance)
     half_log_determinant = np.log(np.diag(factor)).sum()
-    precision = linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+    precision = lapack.invert_product(factor)
     precision += np.tril(precision, -1).T
     ones = precision.sum(axis=0)
     precision -= np.outer(ones, ones / ones.sum())

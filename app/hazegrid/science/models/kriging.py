@@ -25,6 +25,10 @@ class _Field:
     partial_sill: float
     range_km: float
 
+    @property
+    def is_spatial(self) -> bool:
+        return self.shape != "spherical"  # which has a kink at its range
+
     def features(self, places: Places) -> Floats:
         return np.column_stack(
             [places.points, inputs.standardised(self.encoding, places, drop_first=True)]
@@ -76,6 +80,9 @@ class Kriging(ModelKind):
         field = _Field(state["encoding"], self.shape, *state["variogram"])
         mean, variance = conditioning.predict(field, state, places, readings, evidence)
         return {"pm25": mean, "sd": np.sqrt(variance)}
+
+    def working_bytes(self, stations: int) -> int:
+        return conditioning.working_bytes(stations)
 
     def describe(self, state: State, rows: Places) -> dict[str, Any]:
         return {

@@ -5,20 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from hazegrid.errors import Invalid
 from hazegrid.science.arrays import Floats, Ints
 from hazegrid.science.earth import RADIUS_KM, chord_to_km
+from hazegrid.science.models.local_fits import GAUSSIAN_REACH, solve_all
 from hazegrid.science.samples import evenly
 
 _BATCH_NUMBERS = 2_000_000
 _DENSE_ROWS = 3000
 _SEARCH_ROWS = 2000
 _SEARCH_NEIGHBOURS = 1500
-# Further out, in bandwidths, a Gaussian weight is below 1e-10.
-_GAUSSIAN_REACH = 6.8
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,18 @@ class LocalRegression:
 
     @cached_property
     def _products(self) -> Floats:
-        """Each row's share of X'WX and X'Wy, so that all local sums are one matrix product."""
+        """Each row's share of X'WX and X'Wy: the upper half of the one, and then the other."""
         design = np.column_stack([np.ones(len(self.y)), self.x])
         first, second = np.triu_indices(design.shape[1])
-        return np.column_stack([design[:, first] * design[:, second], design * self.y[:, None]])
+        shares = [design[:, first] * design[:, second], design * self.y[:, None]]
+        return np.ascontiguousarray(np.hstack(shares))
 
     def coefficients(self, points: Floats, bandwidth: float) -> Floats:
         """The intercept and slopes at each point. A bandwidth is in km, or adaptively in rows."""
         batches = self._near(points, self._needed(points, bandwidth))
+        at = np.zeros((len(points), self.x.shape[1] + 1))
         return np.concatenate(
-            [np.linalg.solve(*self._system(km, rows, bandwidth))[..., 0] for _, km, rows in batches]
+            [self._solved(km, rows, bandwidth, at[part])[:, 0] for part, km, rows in batches]
         )
 
     def aicc(self, bandwidth: float) -> float:
@@ -57,7 +58,7 @@ class LocalRegression:
         """The bandwidth with the least AICc. It can have several dips, so a scan comes first."""
         count = len(self.y) if len(self.y) <= _DENSE_ROWS else _SEARCH_NEIGHBOURS
         sample = self._sample(count)
-        reach = _GAUSSIAN_REACH if self.gaussian and count < len(self.y) else 1
+        reach = GAUSSIAN_REACH if self.gaussian and count < len(self.y) else 1
         if self.adaptive:
             low, high = 3.0, max(count / reach**2, 4)
         else:
@@ -92,9 +93,8 @@ class LocalRegression:
         squares, leverages = [], []
         for rows, km, near in sample:
             design = np.column_stack([np.ones(len(rows)), self.x[rows]])
-            matrix, vector = self._system(km, near, bandwidth)
-            solved = np.linalg.solve(matrix, np.concatenate([vector, design[..., None]], axis=2))
-            fitted, leverage = np.einsum("ij,ijk->ki", design, solved)
+            solved = self._solved(km, near, bandwidth, design)
+            fitted, leverage = np.einsum("ij,ikj->ki", design, solved)
             squares.append((self.y[rows] - fitted) ** 2)
             leverages.append(leverage)
         n, trace = len(self.y), len(self.y) * np.concatenate(leverages).mean()
@@ -113,42 +113,26 @@ class LocalRegression:
         chord = (
             self._tree.query(points, [rank])[0][:, 0] if self.adaptive else bandwidth / RADIUS_KM
         )
-        radius = chord * (_GAUSSIAN_REACH if self.gaussian else 1.001)
+        radius = chord * (GAUSSIAN_REACH if self.gaussian else 1.001)
         return max(int(self._tree.query_ball_point(points, radius, return_length=True).max()), 1)
 
     def _near(self, points: Floats, count: int) -> Iterator[tuple[slice, Floats, Ints]]:
         """In batches: the distances to the nearest rows, in order, and which rows those are."""
-        step = max(1, _BATCH_NUMBERS // count)
+        sorting_all = count > len(self.y) / 16
+        step = max(1, _BATCH_NUMBERS // (len(self.y) if sorting_all else count))
         for start in range(0, len(points), step):
             part = slice(start, start + step)
-            chord, rows = self._tree.query(points[part], np.arange(1, count + 1))
+            if sorting_all:
+                every = cdist(points[part], self.points)
+                rows = np.ascontiguousarray(every.argsort(axis=1)[:, :count])
+                chord = np.take_along_axis(every, rows, axis=1)
+            else:
+                chord, rows = self._tree.query(points[part], np.arange(1, count + 1))
             yield part, chord_to_km(chord), rows
 
-    def _system(self, km: Floats, rows: Ints, bandwidth: float) -> tuple[Floats, Floats]:
+    def _solved(self, km: Floats, rows: Ints, bandwidth: float, at: Floats) -> Floats:
+        widths = np.full(len(km), float(bandwidth))
         if self.adaptive:
-            rank = min(int(bandwidth), km.shape[1])
             # A hair more, so that stations on the very spot count even if they are all there is.
-            width = km[:, rank - 1 : rank] + 1e-12
-            used = km.shape[1] if self.gaussian else rank
-        else:
-            width = np.array(bandwidth)
-            reach = bandwidth * (_GAUSSIAN_REACH if self.gaussian else 1)
-            used = max(int((km < reach).sum(axis=1).max()), 1)
-        u = km[:, :used] / width
-        weight = np.exp(-(u**2) / 2) if self.gaussian else np.maximum(1 - u**2, 0) ** 2
-        starts = np.arange(len(km) + 1) * used
-        spread = sparse.csr_array(
-            (weight.ravel(), rows[:, :used].ravel(), starts), (len(km), len(self.y))
-        )
-        sums = (spread.toarray() if used > len(self.y) / 8 else spread) @ self._products
-
-        size = self.x.shape[1] + 1
-        first, second = np.triu_indices(size)
-        matrix = np.empty((len(km), size, size))
-        matrix[:, first, second] = matrix[:, second, first] = sums[:, :-size]
-        # The level is held at the neighbourhood's own covariates, where it is best known.
-        centre = matrix[:, 0] / np.maximum(matrix[:, :1, 0], 1e-300)
-        centre[:, 0] = 1
-        slopes = np.diag([0.0] + [1.0] * (size - 1))
-        matrix += self.ridge * (slopes + 0.1 * centre[:, :, None] * centre[:, None, :])
-        return matrix + 1e-11 * np.eye(size), sums[:, -size:, None]
+            widths = km[:, min(int(bandwidth), km.shape[1]) - 1] + 1e-12
+        return solve_all(self._products, km, rows, widths, self.gaussian, float(self.ridge), at)

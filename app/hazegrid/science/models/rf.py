@@ -1,15 +1,13 @@
 """The random forest of Yang et al. (2024): grown by scikit-learn, kept as flat arrays."""
 
-from typing import Any
-
 import numpy as np
 from pydantic import Field
 
 from hazegrid.errors import Invalid
 from hazegrid.science import lag
-from hazegrid.science.arrays import Floats
-from hazegrid.science.models.base import Bands, LayerLearner, NeighbourCount, State
-from hazegrid.science.models.inputs import Inputs, encoding
+from hazegrid.science.models.base import AtPoint, Bands, LayerLearner, NeighbourCount, State
+from hazegrid.science.models.inputs import Inputs, east_of, encoded_names, encoding, row_encoder
+from hazegrid.science.models.trees import at_row, check, flatten, traverse
 from hazegrid.science.samples import Places, Readings
 
 
@@ -64,31 +62,18 @@ class Forest(LayerLearner):
         return {"encoding": known, **flatten(forest.fit(inputs[usable], rows.pm25[usable]))}
 
     def predict(self, state: State, places: Places, readings: Readings) -> Bands:
-        return {"pm25": traverse(state, self._inputs.matrix(state["encoding"], places, readings))}
+        inputs = self._inputs.matrix(state["encoding"], places, readings)
+        return {"pm25": traverse(state, inputs)}
 
+    def at_point(self, state: State, layout: Places) -> AtPoint | None:
+        if self.slv:
+            return None
+        known = state["encoding"]
+        encode, meridian = row_encoder(known, layout), known["meridian"].item()
+        mean = at_row(state, len(encoded_names(known, layout)) + 2 * self.coordinates)
+        if self.coordinates:
+            return lambda lon, lat, row: mean([*encode(row), east_of(meridian, lon), lat])
+        return lambda lon, lat, row: mean(encode(row))
 
-def traverse(state: State, inputs: Floats) -> Floats:
-    """A flattened forest's estimates; NaN where an input is."""
-    from hazegrid.science.models.traversal import mean_of_trees
-
-    # scikit-learn compares inputs as float32.
-    arrays = (state[name] for name in ("roots", "feature", "right", "number"))
-    mean = mean_of_trees(np.ascontiguousarray(inputs, np.float32), *arrays)
-    return np.where(np.isfinite(inputs).all(axis=1), mean, np.nan)
-
-
-def flatten(forest: Any) -> State:
-    """All trees' nodes in depth-first order, so that a node's left child is the next node.
-
-    `feature` is negative at a leaf, and `number` is a split's threshold or a leaf's value.
-    """
-    trees = [estimator.tree_ for estimator in forest.estimators_]
-    roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
-    return {
-        "roots": roots.astype(np.int64),
-        "feature": np.concatenate([tree.feature.astype(np.int16) for tree in trees]),
-        "right": np.concatenate([tree.children_right.astype(np.int32) for tree in trees]),
-        "number": np.concatenate(
-            [np.where(tree.feature < 0, tree.value[:, 0, 0], tree.threshold) for tree in trees]
-        ),
-    }
+    def check_state(self, state: State) -> None:
+        check(state)

@@ -1,29 +1,130 @@
-"""The compiled walk through a flattened forest."""
+"""The compiled walks through a forest that `trees.flatten` has laid out.
+
+Both add up the trees in order, so a row's mean is the same to the last bit either way.
+"""
+
+from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from hazegrid.science import compiled
 from hazegrid.science.arrays import Floats, Ints
 
+Inputs = NDArray[np.float32]
+Features = NDArray[np.int16]
+Offsets = NDArray[np.int32]
 
-# Serial: concurrent parallel kernels abort the process where OpenMP is absent.
-@numba.njit(nogil=True, cache=True)
-def mean_of_trees(
-    inputs: NDArray[np.float32],
-    roots: Ints,
-    feature: NDArray[np.int16],
-    right: NDArray[np.int32],
-    number: Floats,
-) -> Floats:
-    total = np.zeros(len(inputs))
-    # A tree at a time, so that its nodes stay in the processor's cache.
+BLOCK = 64
+_CACHED_BLOCKS = 96
+_index: Any = numba.uint64  # a signed index is checked for counting from the end
+
+
+@compiled.step
+def mean_at(row: Inputs, roots: Ints, feature: Features, right: Offsets, number: Floats) -> float:
+    """All trees a level at a time, so that their reads from memory overlap."""
+    nodes, moved = roots.copy(), True
+    while moved:
+        moved = False
+        for tree in range(len(roots)):
+            node = _index(nodes[tree])
+            splits = feature[node] >= 0
+            above = row[_index(max(feature[node], 0))] > number[node]
+            jump = roots[tree] + right[node] - nodes[tree] - 1
+            nodes[tree] += splits * (1 + above * jump)
+            moved |= splits
+    total = 0.0
+    for node in nodes:
+        total += number[node]
+    return total / len(roots)
+
+
+@compiled.loop
+def leaves(inputs: Inputs, roots: Ints, feature: Features, right: Offsets, number: Floats) -> Ints:
+    """A number for each row's leaves in some trees. Rows that sort together by it are alike."""
+    found = np.zeros(len(inputs), np.int64)
     for root in roots:
         for row in range(len(inputs)):
             node = root
             while feature[node] >= 0:
-                node = (
-                    node + 1 if inputs[row, feature[node]] <= number[node] else root + right[node]
-                )
-            total[row] += number[node]
+                node = root + right[node] if inputs[row, feature[node]] > number[node] else node + 1
+            found[row] = (found[row] << 20) + node - root
+    return found
+
+
+def _vector_at(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    address = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
+    return builder.bitcast(address, ir.VectorType(address.type.pointee, BLOCK).as_pointer())
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, BLOCK)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK)(None))
+
+
+# Numba has no words for these two, so they are written in LLVM's, which suit any processor.
+def _compare(_: Any, values: Any, start: Any, threshold: Any) -> Any:
+    """A bit for each of 64 values that exceeds the threshold."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        found = builder.load(_vector_at(context, builder, values, *arguments[:2]), align=4)
+        exceeds = builder.fcmp_ordered(">", found, _repeated(builder, arguments[2]))
+        return builder.bitcast(exceeds, ir.IntType(BLOCK))
+
+    return _index(values, _index, numba.float32), generate
+
+
+def _choose(_: Any, labels: Any, bits: Any, label: Any) -> Any:
+    """Set those of 64 bytes whose bits are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _vector_at(context, builder, labels, arguments[0], ir.IntType(64)(0))
+        chosen = builder.bitcast(arguments[1], ir.VectorType(ir.IntType(1), BLOCK))
+        old, new = builder.load(address, align=1), _repeated(builder, arguments[2])
+        builder.store(builder.select(chosen, new, old), address, align=1)
+
+    return numba.void(labels, _index, numba.uint8), generate
+
+
+_above: Any = intrinsic(_compare)
+_label: Any = intrinsic(_choose)
+
+
+@compiled.loop
+def block_means(
+    blocks: Inputs, roots: Ints, feature: Features, right: Offsets, number: Floats
+) -> Floats:
+    """For inputs as (blocks, columns, 64). A block's rows go down a tree together, as bits."""
+    values, stride = blocks.ravel(), _index(blocks.shape[1] * BLOCK)
+    total, reached = np.zeros(len(blocks) * BLOCK), np.empty(BLOCK)
+    waiting_node, waiting_rows = np.empty(BLOCK, np.uint64), np.empty(BLOCK, np.uint64)
+    leaf_of, one = np.zeros(BLOCK, np.uint8), _index(1)
+    for first in range(0, len(blocks), _CACHED_BLOCKS):
+        for root in roots:
+            for block in range(first, min(first + _CACHED_BLOCKS, len(blocks))):
+                node, rows, waiting, leaf = _index(root), ~_index(0), _index(0), _index(0)
+                while True:
+                    if feature[node] >= 0:
+                        column = _index(block) * stride + _index(feature[node]) * _index(BLOCK)
+                        high = rows & _above(values, column, np.float32(number[node]))
+                        if high == rows:
+                            node = _index(root + right[node])
+                            continue
+                        if high:
+                            waiting_node[waiting], waiting_rows[waiting] = root + right[node], high
+                            waiting += one
+                        node, rows = node + one, rows ^ high
+                        continue
+                    _label(leaf_of, rows, np.uint8(leaf))
+                    reached[leaf] = number[node]
+                    leaf += one
+                    if not waiting:
+                        break
+                    waiting -= one
+                    node, rows = waiting_node[waiting], waiting_rows[waiting]
+                for row in range(BLOCK):
+                    total[_index(block * BLOCK + row)] += reached[leaf_of[row]]
     return total / len(roots)

@@ -1,0 +1,28 @@
+"""Compiling hot loops with Numba.
+
+They are serial, since concurrent parallel kernels abort the process where OpenMP is absent. Numba's
+cache sees a change only in a kernel's own file, so kernels that call each other share one.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def loop(function: F) -> F:
+    """For long work, during which other threads run."""
+    return cast(F, numba.njit(function, nogil=True, cache=True, error_model="numpy"))
+
+
+def sums(function: F) -> F:
+    """A loop whose sums may be reordered, so that they use vector instructions."""
+    options: Any = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    return cast(F, numba.njit(function, nogil=True, cache=True, **options))
+
+
+def step(function: F) -> F:
+    """For microseconds of work. It keeps the GIL, since getting it back can take milliseconds."""
+    return cast(F, numba.njit(function, cache=True, error_model="numpy"))

@@ -1,0 +1,46 @@
+"""The compiled law of an error's scale. `intervals.ErrorModel` says what its numbers are."""
+
+import numpy as np
+
+from hazegrid.science import compiled
+from hazegrid.science.arrays import Floats
+
+
+@compiled.step
+def by_distance(numbers: Floats, typical: Floats, km: float) -> float:
+    growth = min(np.exp(numbers[1]) * (km / typical[1]) ** numbers[3], typical[3])
+    return float(np.sqrt(np.exp(numbers[0]) + growth))
+
+
+@compiled.step
+def scale(
+    numbers: Floats, typical: Floats, knots: Floats, pm25: float, km: float, sd: float
+) -> float:
+    """`knots` has a row of distances, and one of the corrected law at them."""
+    if np.isnan(pm25 + km + sd):
+        return np.nan
+    law = by_distance(numbers, typical, km)
+    relative = (0.2 + 0.8 * pm25 / typical[0]) ** numbers[4]
+    smooth = np.sqrt((typical[2] * relative * law) ** 2 + np.exp(numbers[2]) * sd**2)
+    # Interpolating the corrected law, and not the factor, keeps it from ever falling.
+    last, before = knots.shape[1] - 1, 0
+    within = min(max(km, knots[0, 0]), knots[0, last])
+    while before < last and knots[0, before + 1] <= within:
+        before += 1
+    corrected = knots[1, before]
+    if before < last:
+        share = (within - knots[0, before]) / (knots[0, before + 1] - knots[0, before])
+        corrected += share * (knots[1, before + 1] - corrected)
+    return float(
+        smooth * corrected / (law if within == km else by_distance(numbers, typical, within))
+    )
+
+
+@compiled.loop
+def scales(
+    numbers: Floats, typical: Floats, knots: Floats, pm25: Floats, km: Floats, sd: Floats
+) -> Floats:
+    found = np.empty(len(pm25))
+    for n in range(len(pm25)):
+        found[n] = scale(numbers, typical, knots, pm25[n], km[n], sd[n])
+    return found
