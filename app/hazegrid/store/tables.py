@@ -29,8 +29,8 @@ from sqlalchemy.dialects.postgresql import JSONB
 metadata = MetaData()
 
 
-def _created() -> Column[datetime]:
-    return Column("created", DateTime(timezone=True), nullable=False, server_default=func.now())
+def _now(name: str) -> Column[datetime]:
+    return Column(name, DateTime(timezone=True), nullable=False, server_default=func.now())
 
 
 def _of_version(ondelete: str | None = None) -> ForeignKeyConstraint:
@@ -46,7 +46,7 @@ keys = Table(
     Column("role", Text, nullable=False),
     Column("digest", Text, nullable=False, unique=True),
     Column("initial", Boolean, nullable=False),
-    _created(),
+    _now("created"),
 )
 
 revisions = Table(
@@ -122,7 +122,7 @@ layers = Table(
     Column("raster", ForeignKey("rasters.raster"), nullable=False, index=True),
     Column("mosaic", Boolean, nullable=False, server_default=false()),
     Column("derivation", JSONB),
-    _created(),
+    _now("created"),
 )
 
 feature_sets = Table(
@@ -130,7 +130,7 @@ feature_sets = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("description", JSONB, nullable=False),
-    _created(),
+    _now("created"),
 )
 
 features = Table(
@@ -147,7 +147,7 @@ region_sets = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("digest", Text, nullable=False, comment="Of the shapes"),
-    _created(),
+    _now("created"),
 )
 
 regions = Table(
@@ -215,7 +215,9 @@ maps = Table(
     Column("grid", ForeignKey("grids.name"), nullable=False),
     Column("folder", Text, nullable=False),
     Column("description", JSONB, nullable=False),
-    _created(),
+    Column("bytes", BigInteger, nullable=False, server_default="0"),
+    _now("created"),
+    _now("asked"),
     _of_version(),
 )
 
@@ -231,8 +233,45 @@ jobs = Table(
     Column("result", JSONB),
     Column("error", JSONB),
     Column("attempts", Integer, nullable=False),
+    # Attempts that a worker gave up in order to stop, which do not count against the job.
+    Column("spared", Integer, nullable=False, server_default="0"),
+    Column("uploads", Integer, nullable=False, server_default="0"),
     Column("key_id", Integer),
-    _created(),
+    Column("private", Boolean, nullable=False, server_default=false()),
+    _now("created"),
     Column("finished", DateTime(timezone=True)),
     Index("jobs_by_age", "created"),
+    Index("jobs_by_status", "status", "key_id"),
+)
+
+loose_files = Table(
+    "loose_files",
+    metadata,
+    Column("area", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    _now("time"),
+    Column("key_id", Integer),
+    Column("key_name", Text),
+    Column("request_id", Text),
+    Column("action", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("details", JSONB, nullable=False),
+    Column("job_id", Text, index=True),
+)
+
+replies = Table(
+    "replies",
+    metadata,
+    Column("key_id", Integer, primary_key=True),
+    Column("token", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("reply", JSONB),
+    _now("created"),
+    Index("replies_by_age", "created"),
 )
