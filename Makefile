@@ -4,7 +4,7 @@ BIN := .venv/bin
 export HAZEGRID_HOME ?= $(CURDIR)/.hazegrid
 export HAZEGRID_MODELS_STORE ?= $(CURDIR)/models_store
 
-.PHONY: demo serve test lint install lock
+.PHONY: demo serve test lint bench soak install lock
 
 demo: install  ## DATA=path/to/dataset.toml for real data; ARGS=--exit to stop at the end
 	@$(BIN)/hazegrid demo $(if $(DATA),"$(DATA)") $(ARGS)
@@ -14,6 +14,13 @@ serve: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+bench: install  ## DATA=path/to/china/dataset.toml; ARGS='--only forest points' for some parts
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	env -u HAZEGRID_MODELS_STORE $(BIN)/python -m benchmarks.speed "$(or $(DATA),../shared/china/dataset.toml)" $(ARGS)
+
+soak: install  ## ARGS='--kills 100 --seed 0'
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -32,5 +39,5 @@ install: .venv/installed
 
 lock:  ## Pin the newest releases that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install --quiet '.[dev]'
+	build/lock/bin/pip install --quiet '.[dev,bench]'
 	build/lock/bin/pip freeze --all --exclude hazegrid --exclude pip | sed 's/+cpu$$//' > constraints.txt

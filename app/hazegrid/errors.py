@@ -42,8 +42,19 @@ class Invalid(Problem, ValueError):
     status = 422
 
 
+class TooMany(Problem):
+    status = 429
+
+
 class Unavailable(Problem):
     status = 503
+
+
+class NoSpace(Problem):
+    status = 507
+
+    def __init__(self, detail: str = "The service's disk is full") -> None:
+        super().__init__(f"{detail}. Nothing was changed. An admin must free some space.")
 
 
 def problem_document(status: int, detail: str, **extensions: Any) -> dict[str, Any]:

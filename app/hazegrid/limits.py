@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/configuration.md states them."""
+"""The sizes past which input is refused. docs/limits.md states them."""
 
 UPLOAD_BYTES = 2 * 2**30
 UNPACKED_BYTES = 4 * 2**30
@@ -20,3 +20,15 @@ PERIODS = 4_000
 FOLDS = 400
 NEIGHBOURS = 50
 PAGE_ITEMS = 100_000
+VERTICES = 10_000_000
+POSTED_VERTICES = 200_000
+TABLE_CELLS = 200_000_000
+PUBLIC_POINTS = 10_000
+PUBLIC_BODY_BYTES = 8 * 2**20
+PUBLIC_AT_ONCE = 2
+PUBLIC_WAITING = 100
+
+CACHE_BYTES = 2**30
+TILE_CACHE_BYTES = 256 * 2**20
+STALE_SECONDS = 1.0
+LOCK_SECONDS = 30

@@ -1,23 +1,38 @@
 """Configuration, read from `HAZEGRID_*` environment variables."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_cache_path, user_data_path
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="HAZEGRID_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(
+        env_prefix="HAZEGRID_", env_ignore_empty=True, allow_inf_nan=False
+    )
 
     home: Path = Field(default_factory=lambda: user_data_path("hazegrid"))
     models_store: Path | None = None
+    file_store: str | None = None
     cache: Path = Field(default_factory=lambda: user_cache_path("hazegrid"))
     database_url: SecretStr | None = None
     admin_key: SecretStr | None = None
     public_read: bool = False
     winter_december: Literal["same", "previous"] = "same"
+    dask_scheduler: str | None = None
+
+    copies_gb: PositiveFloat = 20
+    maps_gb: PositiveFloat | None = None
+    job_seconds: PositiveFloat = 24 * 3600
+    job_memory_gb: PositiveFloat | None = None
+    worker_timeout_seconds: float = Field(15, ge=2)
+    queued_jobs: PositiveInt = 2000
+    key_rate: PositiveFloat = 20_000
+    public_rate: PositiveFloat = 200
+
     url: str | None = None
     api_key: SecretStr | None = None
 
@@ -26,15 +41,31 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
 
+    @field_validator("file_store")
+    @classmethod
+    def _is_folder_or_s3(cls, place: str | None) -> str | None:
+        if place is None or re.fullmatch(r"s3://[\w.-]+(/[^*?\[]*)?", place):
+            return place and place.rstrip("/")
+        if "://" in place:
+            raise ValueError("give a folder, or s3://bucket/prefix")
+        return str(Path(place).expanduser().resolve())
+
     def make_home(self) -> None:
         """Others may pass through it, as the database's user must, but not into the files."""
         self.home.mkdir(mode=0o711, parents=True, exist_ok=True)
-        for folder in (self.home / "files", self.models_folder):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for root in (self.files_root, self.models_root):
+            if not root.startswith("s3://"):
+                Path(root).mkdir(mode=0o700, parents=True, exist_ok=True)
 
     @property
-    def models_folder(self) -> Path:
-        return self.models_store or self.home / "models_store"
+    def files_root(self) -> str:
+        return f"{self.file_store or self.home}/files"
+
+    @property
+    def models_root(self) -> str:
+        if self.models_store and not self.file_store:
+            return str(self.models_store)
+        return f"{self.file_store or self.home}/models_store"
 
     @property
     def december_before(self) -> bool:

@@ -13,7 +13,7 @@ ROLES = [None, "reader", "ingest", "admin"]
 
 
 def role_needed(method, path):
-    if path.startswith("/v1/keys"):
+    if path.startswith(("/v1/keys", "/v1/audit")):
         return "admin"
     if (
         method == "get"
@@ -26,7 +26,7 @@ def role_needed(method, path):
 
 def routes(service):
     for path, methods in service.get("/openapi.json")["paths"].items():
-        if path.startswith("/v1"):
+        if path not in ("/healthz", "/readyz"):
             yield from ((method, path, re.sub("{.*?}", "0", path)) for method in methods)
 
 
@@ -50,7 +50,7 @@ def test_public_reading_opens_nothing_else(service, tmp_path):
         for method, path, url in routes(public):
             is_open = (
                 role_needed(method, path) == "reader"
-                and "/jobs" not in path
+                and not re.search("/jobs|/export|/metrics", path)
                 and not (method == "post" and path in READER_JOBS)
             )
             assert (public.http.request(method, url).status_code != 401) == is_open, (method, path)

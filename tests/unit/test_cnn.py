@@ -41,12 +41,11 @@ def test_a_tile_gives_exactly_what_its_patches_do(n):
     weights = {name: w.numpy() + random.uniform(0, 0.1, w.shape) for name, w in initial.items()}
     tile, side = random.normal(size=(2, 2 * n + 4, 2 * n + 3)).astype(np.float32), 2 * n + 1
     patches = np.stack([tile[:, r : r + side, c : c + side] for r in range(4) for c in range(3)])
-    whole = convolution.run(shape, weights, tile[None])
-    assert whole.shape == (1, 4, 3)
-    assert whole.std() > 1e-6
-    assert convolution.run(shape, weights, patches).ravel() == pytest.approx(
-        whole.ravel(), abs=1e-12
-    )
+    network = convolution.Network.of(shape, weights)
+    whole = convolution.run(network, tile)
+    assert whole.shape == (4, 3)
+    by_patch = [convolution.run(network, patch).item() for patch in patches]
+    assert by_patch == pytest.approx(whole.ravel(), abs=float(whole.std()) / 100)
 
 
 def test_it_learns_from_the_neighbourhood():

@@ -4,17 +4,16 @@ from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.dependencies.utils import get_flat_params
-from fastapi.params import Form
+from fastapi.params import Form, Header, Path
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
-from starlette.types import Message
+from starlette.types import Message, Scope
 
 from hazegrid import limits
 from hazegrid.api import problems, waiting
+from hazegrid.api.context import Context, context_of
 from hazegrid.errors import Forbidden, Invalid, Unauthorized, listing
-from hazegrid.store import keys
 from hazegrid.store.keys import Key, Role
 from hazegrid.store.storage import Storage
 
@@ -41,36 +40,49 @@ class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         fields = get_flat_params(self.dependant)
-        known = [field.alias for field in fields if field not in self.dependant.path_params]
+        known = [field.alias for field in fields if not isinstance(field.field_info, Header | Path)]
         is_form = self.body_field and isinstance(self.body_field.field_info, Form)
         most_bytes = limits.UPLOAD_BYTES if is_form else limits.JSON_BODY_BYTES
 
         async def guarded(request: Request) -> Response:
-            request.state.key = await self._authorise(request)
+            context = await context_of(request)
+            request.state.key = key = await self._authorise(request, context)
             if unknown := [name for name in request.query_params if name not in known]:
                 raise Invalid(f"Unknown query field: {listing(unknown)}. Known: {listing(known)}.")
-            response = await handle(_limited(request, most_bytes))
-            return await waiting.held(request, response, await _storage(request))
+            if not key:
+                request = _limited(request, limits.PUBLIC_BODY_BYTES)
+                await request.body()  # first, so that a slow sender holds no turn
+                async with context.public_turns.take():
+                    return await handle(request)
+            response = await waiting.held(
+                request, await handle(_limited(request, most_bytes)), context
+            )
+            if not self.access["x-public"] and request.method != "GET":
+                context.forget()
+            return response
 
         return guarded
 
-    async def _authorise(self, request: Request) -> Key | None:
-        storage, role = await _storage(request), self.access["x-role"]
+    async def _authorise(self, request: Request, context: Context) -> Key | None:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        if not scheme and self.access["x-public"] and storage.settings.public_read:
+        if not scheme and self.access["x-public"] and context.storage.settings.public_read:
+            context.public_rate.charge(address_of(request.scope))
             return None
-        if scheme.lower() != "bearer":
-            raise Unauthorized("Send a key in the header `Authorization: Bearer <key>`.")
-        if not (key := await run_in_threadpool(_find_key, storage, secret.strip())):
-            raise Unauthorized("The key is unknown or has been revoked. Ask an admin for one.")
-        if _ROLES.index(key.role) < _ROLES.index(role):
+        try:
+            if scheme.lower() != "bearer":
+                raise Unauthorized("Send a key in the header `Authorization: Bearer <key>`.")
+            key = await context.keys.get(secret.strip())
+        except Unauthorized:
+            context.public_rate.charge(address_of(request.scope))
+            raise
+        context.key_rate.charge(key.id)
+        if _ROLES.index(key.role) < _ROLES.index(role := self.access["x-role"]):
             raise Forbidden(f"This needs a key with the role {role}, and yours has {key.role}.")
         return key
 
 
-def _find_key(storage: Storage, secret: str) -> Key | None:
-    with storage.database.reading() as connection:
-        return keys.find(connection, secret)
+def address_of(scope: Scope) -> str:
+    return str(scope["client"][0]) if scope.get("client") else ""
 
 
 def _limited(request: Request, most_bytes: int) -> Request:
@@ -91,20 +103,26 @@ def _limited(request: Request, most_bytes: int) -> Request:
     return Request(request.scope, receive)
 
 
-def resource(tag: str) -> APIRouter:
+def resource(tag: str, prefix: str = "/v1") -> APIRouter:
     return APIRouter(
-        prefix="/v1", tags=[tag], route_class=GuardedRoute, responses=problems.RESPONSES
+        prefix=prefix, tags=[tag], route_class=GuardedRoute, responses=problems.RESPONSES
     )
 
 
 async def _storage(request: Request) -> Storage:
-    storage: Storage = request.app.state.storage
-    return storage
+    return (await context_of(request)).storage
 
 
 async def _key(request: Request) -> Key:
     key: Key = request.state.key
     return key
+
+
+def check_public_points(request: Request, count: int) -> None:
+    if not request.state.key and count > limits.PUBLIC_POINTS:
+        raise Invalid(
+            f"Without a key, the limit is {limits.PUBLIC_POINTS:,} points. Send fewer at a time."
+        )
 
 
 Store = Annotated[Storage, Depends(_storage)]

@@ -1,13 +1,16 @@
 """The HTTP application."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
 
 from hazegrid.api import (
+    aliases,
     analyses,
+    audit,
     cohorts,
     edr,
     features,
@@ -18,6 +21,7 @@ from hazegrid.api import (
     layers,
     map_statistics,
     maps,
+    metrics,
     models,
     observations,
     page,
@@ -27,7 +31,11 @@ from hazegrid.api import (
     slv,
     stations,
     tiles,
+    transfers,
 )
+from hazegrid.api.context import Context
+from hazegrid.api.observing import Observing
+from hazegrid.api.quick_points import QuickPoints
 from hazegrid.store.storage import Storage
 
 _RESOURCES = (
@@ -38,6 +46,8 @@ _RESOURCES = (
     features,
     grids,
     models,
+    aliases,
+    transfers,
     predictions,
     cohorts,
     slv,
@@ -48,7 +58,9 @@ _RESOURCES = (
     analyses,
     jobs,
     keys,
+    audit,
 )
+
 _DESCRIPTION = """
 Ground-level PM2.5 anywhere, from monitoring stations and covariate grids.
 
@@ -58,7 +70,7 @@ Press **Authorize** and paste a key. Coordinates are WGS 84 longitude and latitu
 """
 
 
-def create_app(storage: Storage) -> FastAPI:
+def create_app(storage: Storage, is_stopping: Callable[[], bool]) -> ASGIApp:
     app = FastAPIOffline(
         title="Hazegrid",
         version=version("hazegrid"),
@@ -66,9 +78,10 @@ def create_app(storage: Storage) -> FastAPI:
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
     )
-    app.state.storage = storage
+    app.state.context = context = Context(storage, is_stopping)
+    app.state.registry = registry = metrics.new_registry(storage)
     problems.install(app)
-    for module in (*_RESOURCES, health):
+    for module in (health, *_RESOURCES, metrics):
         app.include_router(module.router)
     page.install(app)
 
@@ -80,4 +93,4 @@ def create_app(storage: Storage) -> FastAPI:
         return document
 
     app.openapi = described_with_key  # type: ignore[method-assign]
-    return app
+    return Observing(QuickPoints(app, context), registry)

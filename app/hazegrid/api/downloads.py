@@ -1,9 +1,23 @@
 """Files for users to save."""
 
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
 import polars as pl
-from fastapi import Response
+from fastapi import Depends, Response
 
 from hazegrid.workflows.spreadsheets import without_formulas
+
+
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="download-") as folder:
+        yield Path(folder)
+
+
+Scratch = Annotated[Path, Depends(_scratch)]
+"""A folder that lasts until the answer has been sent."""
 
 
 def attachment(name: str) -> dict[str, str]:

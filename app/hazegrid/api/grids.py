@@ -1,6 +1,7 @@
 from fastapi import Response
 
 from hazegrid.api.access import Store, resource
+from hazegrid.api.changes import Change
 from hazegrid.api.paging import Listing, Paging
 from hazegrid.store import grids
 from hazegrid.store.grids import NamedGrid
@@ -10,9 +11,12 @@ router = resource("Grids")
 
 
 @router.post("/grids", status_code=201, responses={200: {"model": NamedGrid}})
-def create_grid(storage: Store, request: GridDefinition, response: Response) -> NamedGrid:
+def create_grid(change: Change, request: GridDefinition, response: Response) -> NamedGrid:
     """Answers 200 if the very same grid exists."""
-    grid, new = define_grid(storage, request)
+    with change.storage.database.writing() as connection:
+        grid, new = define_grid(connection, request)
+        if new:
+            change.record(connection, "create_grid", name=grid.name)
     response.status_code = 201 if new else 200
     return grid
 
@@ -30,6 +34,6 @@ def get_grid(storage: Store, name: str) -> NamedGrid:
 
 
 @router.delete("/grids/{name}", status_code=204)
-def delete_grid(storage: Store, name: str) -> None:
-    with storage.database.writing() as connection:
+def delete_grid(change: Change, name: str) -> None:
+    with change.deleting() as connection:
         grids.remove(connection, name)

@@ -1,8 +1,14 @@
+import asyncio
+
 from fastapi import APIRouter
 
-from hazegrid.api.access import Store
+from hazegrid.api import problems
+from hazegrid.api.context import Shared
+from hazegrid.errors import Unavailable
 
-router = APIRouter(tags=["Health"])
+router = APIRouter(tags=["Health"], responses=problems.RESPONSES)
+
+_PATIENCE_SECONDS = 5
 
 
 @router.get("/healthz")
@@ -11,7 +17,10 @@ async def alive() -> dict[str, str]:
 
 
 @router.get("/readyz")
-def ready(storage: Store) -> dict[str, str]:
-    """Answers 503 while the database cannot be reached."""
-    storage.database.check()
+async def ready(context: Shared) -> dict[str, str]:
+    """Answers 503 while the database or the file store cannot be used."""
+    try:
+        await asyncio.wait_for(context.readiness.get(()), _PATIENCE_SECONDS)
+    except TimeoutError:
+        raise Unavailable("The database or the file store does not answer.") from None
     return {"status": "ready"}

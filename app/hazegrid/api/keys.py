@@ -1,8 +1,13 @@
+from typing import Any
+
 from pydantic import Field
 
 from hazegrid.api.access import Store, needs, resource
+from hazegrid.api.changes import Change, Post
 from hazegrid.api.paging import Listing, Paging
+from hazegrid.errors import Conflict
 from hazegrid.store import keys
+from hazegrid.store.database import Connection
 from hazegrid.store.keys import Key, Role
 from hazegrid.workflows.fields import Request
 
@@ -19,10 +24,19 @@ class NewKey(Key):
 
 
 @router.post("/keys", status_code=201)
-def create_key(storage: Store, request: KeyRequest) -> NewKey:
-    secret = keys.new_secret()
-    with storage.database.writing() as connection:
-        return NewKey(**dict(keys.add(connection, request.name, request.role, secret)), key=secret)
+def create_key(post: Post, request: KeyRequest) -> NewKey:
+    def create(connection: Connection) -> NewKey:
+        key = keys.add(connection, request.name, request.role, secret := keys.new_secret())
+        post.change.record(connection, "create_key", id=key.id, name=key.name, role=key.role)
+        return NewKey(**dict(key), key=secret)
+
+    def again(_: Connection, first: dict[str, Any]) -> NewKey:
+        raise Conflict(
+            f"That made the key {first['id']}, which cannot be shown again. Revoke it if it is "
+            "lost."
+        )
+
+    return post.once(create, again, secret="key")
 
 
 @router.get("/keys", openapi_extra=needs("admin"))
@@ -38,6 +52,6 @@ def get_key(storage: Store, key_id: int) -> Key:
 
 
 @router.delete("/keys/{key_id}", status_code=204)
-def revoke_key(storage: Store, key_id: int) -> None:
-    with storage.database.writing() as connection:
+def revoke_key(change: Change, key_id: int) -> None:
+    with change.deleting() as connection:
         keys.revoke(connection, key_id)

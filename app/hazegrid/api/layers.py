@@ -4,6 +4,7 @@ from fastapi import Query, UploadFile
 from pydantic import Field
 
 from hazegrid.api.access import Store, resource
+from hazegrid.api.changes import Change
 from hazegrid.api.paging import Listing, Paging
 from hazegrid.api.submitting import MULTIPART, Submit
 from hazegrid.jobs.records import Job
@@ -76,9 +77,9 @@ def sample_variable(
 
 @router.delete("/layers/{variable}", status_code=204)
 def delete_layers(
-    storage: Store,
+    change: Change,
     variable: str,
     period: Annotated[str | None, Query(description="One layer; else all", min_length=1)] = None,
 ) -> None:
-    with storage.database.writing() as connection:
+    with change.deleting(period=period) as connection:
         layers.remove(connection, variable, period and layer_period(period))

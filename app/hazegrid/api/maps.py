@@ -1,13 +1,11 @@
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import Depends, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
 
 from hazegrid.api.access import Store, needs, resource
-from hazegrid.api.downloads import attachment
+from hazegrid.api.changes import Change
+from hazegrid.api.downloads import Scratch, attachment
 from hazegrid.api.paging import Listing, Paging
 from hazegrid.api.submitting import Submit
 from hazegrid.jobs.records import Job
@@ -23,11 +21,6 @@ _MEDIA_TYPES = {
     "png": "image/png",
     "csv": "text/csv",
 }
-
-
-def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="hazegrid-download-") as folder:
-        yield Path(folder)
 
 
 @router.post("/maps", status_code=202, openapi_extra=needs("reader"))
@@ -50,8 +43,9 @@ def get_map(storage: Store, map_id: str) -> Map:
 
 
 @router.delete("/maps/{map_id}", status_code=204)
-def delete_map(storage: Store, map_id: str) -> None:
-    stored_maps.remove(storage, map_id)
+def delete_map(change: Change, map_id: str) -> None:
+    with change.deleting() as connection:
+        maps.remove(connection, map_id)
 
 
 @router.get(
@@ -62,7 +56,7 @@ def delete_map(storage: Store, map_id: str) -> None:
 def download_map(
     storage: Store,
     map_id: str,
-    scratch: Annotated[Path, Depends(_scratch)],
+    scratch: Scratch,
     format: Literal["tif", "nc", "png", "csv"] = "tif",
     band: Annotated[str, Query(description="The band that a PNG shows")] = "pm25",
 ) -> Response:

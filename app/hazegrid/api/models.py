@@ -1,45 +1,29 @@
 from typing import Annotated, Any
 
-from fastapi import Path, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
 from hazegrid.api.access import Store, resource
+from hazegrid.api.changes import Change
 from hazegrid.api.downloads import as_csv
 from hazegrid.api.paging import Listing, Paging
-from hazegrid.api.queries import NameInPath
+from hazegrid.api.queries import NameInPath, Which
 from hazegrid.api.submitting import Submit
-from hazegrid.errors import NotFound
 from hazegrid.jobs.records import Job
 from hazegrid.science.models import KINDS
 from hazegrid.science.samples import evenly
 from hazegrid.store import version_files, versions
 from hazegrid.store.manifest import Manifest, Summary
-from hazegrid.workflows import recipes, train
-from hazegrid.workflows.fields import Request
-from hazegrid.workflows.remove_versions import remove_versions
+from hazegrid.workflows import check_version, recipes, retrain, train
 
 router = resource("Models")
-
-Which = Annotated[str, Path(description="A number or an alias", examples=["production"])]
-# An alias starts with a letter, so that it is never taken for a number.
-AliasName = Annotated[str, Path(pattern=r"^[A-Za-z][A-Za-z0-9_.-]{0,63}$", examples=["production"])]
 
 
 class Kind(BaseModel):
     kind: str
     description: str
     params: dict[str, Any] = Field(description="The JSON schema of its parameters")
-
-
-class AliasTarget(Request):
-    version: int = Field(ge=1, examples=[2])
-
-
-class Alias(BaseModel):
-    model: str
-    alias: str
-    version: int
 
 
 @router.get("/model-kinds")
@@ -64,9 +48,10 @@ def get_model(storage: Store, name: str) -> versions.Model:
 
 
 @router.delete("/models/{name}", status_code=204)
-def delete_model(storage: Store, name: str) -> None:
+def delete_model(change: Change, name: NameInPath) -> None:
     """Deletes all its versions. Their numbers are never used again."""
-    remove_versions(storage, name)
+    with change.deleting() as connection:
+        versions.remove(connection, name)
 
 
 @router.post("/models/{name}/versions", status_code=202)
@@ -79,13 +64,11 @@ def train_version(
 
 
 @router.post("/models/{name}/retrain", status_code=202)
-def retrain(
-    storage: Store, name: NameInPath, submit: Submit, request: recipes.Retraining | None = None
+def retrain_model(
+    storage: Store, name: NameInPath, submit: Submit, request: retrain.Retraining | None = None
 ) -> Job:
-    """What is left out, single `params` too, comes from the production version, which stays."""
-    request = request or recipes.Retraining()
-    recipe = recipes.next_recipe(storage, name, request)
-    return submit(train.HANDLER, train.TrainingJob(model=name, recipe=recipe, reuse=request.reuse))
+    """What is left out, single `params` too, comes from the production version."""
+    return submit(retrain.HANDLER, retrain.job(storage, name, request or retrain.Retraining()))
 
 
 @router.get("/models/{name}/versions")
@@ -132,34 +115,26 @@ def get_report(storage: Store, name: str, version: Which) -> str:
     return version_report(storage, f"{name}@{version}")
 
 
-@router.delete("/models/{name}/versions/{version}", status_code=204)
-def delete_version(storage: Store, name: str, version: Which) -> None:
-    remove_versions(storage, name, version)
-
-
-@router.put("/models/{name}/aliases/{alias}")
-def set_alias(storage: Store, name: NameInPath, alias: AliasName, request: AliasTarget) -> Alias:
-    with storage.database.writing() as connection:
-        versions.set_alias(connection, name, alias, request.version)
-    return Alias(model=name, alias=alias, version=request.version)
-
-
-@router.get("/models/{name}/aliases")
-def list_aliases(storage: Store, name: str, paging: Paging) -> Listing[Alias]:
-    named = sorted(get_model(storage, name).aliases.items())[paging.slice]
-    return paging.listing(
-        [Alias(model=name, alias=alias, version=number) for alias, number in named]
+@router.post("/models/{name}/versions/{version}/check", status_code=202)
+def check_against_new_readings(
+    storage: Store,
+    name: NameInPath,
+    version: Which,
+    submit: Submit,
+    request: check_version.Unseen | None = None,
+) -> Job:
+    """The job's result scores the version on readings that it never saw, each without its own."""
+    number, periods = (
+        get_version(storage, name, version).version,
+        request.periods if request else None,
+    )
+    return submit(
+        check_version.HANDLER,
+        check_version.VersionCheck(model=name, version=number, periods=periods),
     )
 
 
-@router.get("/models/{name}/aliases/{alias}")
-def get_alias(storage: Store, name: str, alias: str) -> Alias:
-    if number := get_model(storage, name).aliases.get(alias):
-        return Alias(model=name, alias=alias, version=number)
-    raise NotFound(f"{name} has no alias {alias!r}.")
-
-
-@router.delete("/models/{name}/aliases/{alias}", status_code=204)
-def delete_alias(storage: Store, name: str, alias: str) -> None:
-    with storage.database.writing() as connection:
-        versions.remove_alias(connection, name, alias)
+@router.delete("/models/{name}/versions/{version}", status_code=204)
+def delete_version(change: Change, name: NameInPath, version: Which) -> None:
+    with change.deleting() as connection:
+        versions.remove(connection, *versions.resolve(connection, f"{name}@{version}"))

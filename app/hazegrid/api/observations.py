@@ -5,6 +5,7 @@ from fastapi import Query, UploadFile
 from pydantic import BaseModel, Field
 
 from hazegrid.api.access import Store, needs, resource
+from hazegrid.api.changes import Post
 from hazegrid.api.paging import Listing, Paging
 from hazegrid.api.queries import Periods
 from hazegrid.api.submitting import MULTIPART, Submit
@@ -13,6 +14,7 @@ from hazegrid.jobs.records import Job
 from hazegrid.science.metrics import NetworkStatistics
 from hazegrid.science.periods import LENGTHS, Length, Period, expand
 from hazegrid.store import readings, stations
+from hazegrid.store.database import Connection
 from hazegrid.workflows import availability, import_readings, network, station_days
 from hazegrid.workflows.imports import ImportCounts
 
@@ -43,8 +45,15 @@ def import_file(form: Annotated[ObservationForm, MULTIPART], submit: Submit) -> 
 
 
 @router.post("/observations", openapi_extra=needs("ingest"))
-def add_observations(storage: Store, request: import_readings.Items) -> ImportCounts:
-    return import_readings.add_readings(storage, request)
+def add_observations(post: Post, request: import_readings.Items) -> ImportCounts:
+    def add(connection: Connection) -> ImportCounts:
+        counts = import_readings.add_readings(connection, request)
+        post.change.record(
+            connection, "add_observations", inserted=counts.inserted, updated=counts.updated
+        )
+        return counts
+
+    return post.once(add, lambda _, first: ImportCounts(**first))
 
 
 @router.get("/observations")

@@ -1,9 +1,12 @@
-from typing import Annotated
+from typing import Annotated, cast
 
-from fastapi import Query
+from fastapi import Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
 from pydantic import Field
 
-from hazegrid.api.access import READING, Store, resource
+from hazegrid.api.access import READING, Store, check_public_points, resource
+from hazegrid.api.context import Shared
 from hazegrid.api.queries import Points, parse_box
 from hazegrid.workflows import series
 from hazegrid.workflows.fields import Latitude, Longitude
@@ -23,12 +26,17 @@ class PointsRequest(Question):
 
 
 @router.get("/predictions/point")
-def predict_at_point(storage: Store, query: Annotated[PointQuery, Query()]) -> PointEstimate:
-    return predict_points(storage, query, [(query.lon, query.lat)]).only()
+async def predict_at_point(context: Shared, query: Annotated[PointQuery, Query()]) -> PointEstimate:
+    model = await context.models.get((query.model, query.period))
+    return await run_in_threadpool(model.at, query, query.lon, query.lat)
+
+
+POINT_ROUTE = cast(APIRoute, router.routes[-1])
 
 
 @router.post("/predictions/points", openapi_extra=READING)
-def predict_at_points(storage: Store, request: PointsRequest) -> PointEstimates:
+def predict_at_points(storage: Store, request: PointsRequest, http: Request) -> PointEstimates:
+    check_public_points(http, len(request.points))
     return predict_points(storage, request, request.points)
 
 

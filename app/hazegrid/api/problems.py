@@ -13,6 +13,7 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 
 from hazegrid.errors import Conflict, Invalid, Problem, Unavailable, listing, problem_document
+from hazegrid.store import faults
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -27,9 +28,14 @@ _TRANSLATIONS: dict[type[Exception], Problem] = {
     psycopg.DataError: _UNSTORABLE,
     UnicodeEncodeError: _UNSTORABLE,
     exc.IntegrityError: Conflict("Another request changed the same thing meanwhile. Try again."),
+    psycopg.errors.ProgramLimitExceeded: _UNSTORABLE,
+    psycopg.errors.LockNotAvailable: Unavailable(
+        "A running job is changing the same data. Try again when it has ended."
+    ),
     exc.OperationalError: _UNREACHABLE,
     exc.TimeoutError: _UNREACHABLE,
     psycopg.OperationalError: _UNREACHABLE,
+    OSError: Problem("A stored file cannot be read or written. The service's log says which."),
     Exception: Problem("The service met an internal error, which is in its log."),
 }
 
@@ -64,24 +70,30 @@ async def _answer(request: Request, error: Exception) -> Response:
     headers: Mapping[str, str] | None = None
     if isinstance(error, Problem):
         document = error.document()
+        if error.status >= 500:
+            logger.error("%s", error, exc_info=error.__cause__)
+    elif known := faults.explained(error):
+        logger.error("%s", known, exc_info=error)
+        document = known.document()
     elif isinstance(error, RequestValidationError):
-        faults = [_fault(each) for each in error.errors()[:20]]
-        sentences = (
-            f"{f['field']}: {f['message']}" if f["field"] else f["message"] for f in faults
-        )
-        document = problem_document(422, " ".join(sentences), errors=faults)
+        found = [_fault(each) for each in error.errors()[:20]]
+        sentences = (f"{f['field']}: {f['message']}" if f["field"] else f["message"] for f in found)
+        document = problem_document(422, " ".join(sentences), errors=found)
     elif isinstance(error, HTTPException):
         detail = error.detail
         if error.status_code in (404, 405):
             detail = f"There is no {request.method} {listing([request.url.path])}. See /docs."
         document, headers = problem_document(error.status_code, detail), error.headers
     else:
-        logger.error("%s %s: %r", request.method, request.url.path, error)
+        logger.error("%r", error)
+        cause = error.orig if isinstance(error, exc.OperationalError) else error
         document = next(
-            p for kind, p in _TRANSLATIONS.items() if isinstance(error, kind)
+            p for kind, p in _TRANSLATIONS.items() if isinstance(cause, kind)
         ).document()
     if document["status"] == 401:
         headers = {"WWW-Authenticate": "Bearer"}
+    elif document["status"] in (429, 503):
+        headers = {"Retry-After": "1"}
     return Response(json.dumps(document), document["status"], headers, MEDIA_TYPE)
 
 

@@ -12,6 +12,9 @@ from hazegrid.workflows.fields import NAME_PATTERN, Latitude, Longitude, split_c
 
 NameInPath = Annotated[str, Path(pattern=NAME_PATTERN)]
 
+Which = Annotated[str, Path(description="A number or an alias", examples=["production"])]
+Id = Annotated[int, Field(ge=0, lt=2**31)]
+
 Periods = Annotated[
     list[str],
     BeforeValidator(split_commas),

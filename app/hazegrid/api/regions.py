@@ -4,6 +4,7 @@ from fastapi import UploadFile
 from pydantic import Field
 
 from hazegrid.api.access import Store, resource
+from hazegrid.api.changes import Change
 from hazegrid.api.paging import Listing, Paging
 from hazegrid.api.submitting import MULTIPART, Submit
 from hazegrid.jobs.records import Job
@@ -46,6 +47,6 @@ def get_region_set(storage: Store, name: str) -> dict[str, Any]:
 
 
 @router.delete("/regions/{name}", status_code=204)
-def delete_region_set(storage: Store, name: str) -> None:
-    with storage.database.writing() as connection:
+def delete_region_set(change: Change, name: str) -> None:
+    with change.deleting() as connection:
         regions.remove(connection, name)

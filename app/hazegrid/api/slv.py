@@ -1,10 +1,11 @@
 from typing import Annotated
 
 from fastapi import Query
+from fastapi import Request as HttpRequest
 from pydantic import BaseModel, ConfigDict, Field
 
 from hazegrid import limits
-from hazegrid.api.access import READING, Store, resource
+from hazegrid.api.access import READING, Store, check_public_points, resource
 from hazegrid.api.queries import Points
 from hazegrid.errors import Invalid
 from hazegrid.science.lag import DEFAULT_K
@@ -46,8 +47,9 @@ def lag_at_point(storage: Store, query: Annotated[LagQuery, Query()]) -> Lag:
 
 
 @router.post("/slv", openapi_extra=READING)
-def lags_at_points(storage: Store, request: LagsRequest) -> Lags:
+def lags_at_points(storage: Store, request: LagsRequest, http: HttpRequest) -> Lags:
     """`slv` and `neighbours` are in the order of the points."""
+    check_public_points(http, len(request.points))
     if len(request.points) * request.k > (most := limits.POINTS * DEFAULT_K):
         raise Invalid(f"Points times `k` is over the limit of {most:,}. Send fewer at a time.")
     return spatial_lags(storage, request.period, request.points, request.k)

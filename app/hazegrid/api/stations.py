@@ -4,6 +4,7 @@ from fastapi import Query, UploadFile
 from pydantic import BaseModel, Field
 
 from hazegrid.api.access import Store, resource
+from hazegrid.api.changes import Change
 from hazegrid.api.paging import Paging
 from hazegrid.api.queries import parse_box, parse_point
 from hazegrid.api.submitting import MULTIPART, Submit
@@ -89,9 +90,9 @@ def get_station(storage: Store, station_id: str, period: InPeriod = None) -> Fea
 
 
 @router.delete("/stations/{station_id:path}", status_code=204)
-def delete_station(storage: Store, station_id: str) -> None:
+def delete_station(change: Change, station_id: str) -> None:
     """Its readings go with it. Versions keep their own copies."""
-    with storage.database.writing() as connection:
+    with change.deleting() as connection:
         stations.remove(connection, station_id)
 
 

@@ -8,13 +8,13 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from hazegrid import limits
+from hazegrid.api.context import Context
 from hazegrid.jobs import records
-from hazegrid.store.storage import Storage
 
 _POLL_SECONDS = 0.1
 
 
-async def held(request: Request, response: Response, storage: Storage) -> Response:
+async def held(request: Request, response: Response, context: Context) -> Response:
     wait = re.search(r'\bwait\s*=\s*"?(\d{1,9})', ",".join(request.headers.getlist("prefer")), re.I)
     if response.status_code != 202 or not wait:
         return response
@@ -22,10 +22,12 @@ async def held(request: Request, response: Response, storage: Storage) -> Respon
     deadline = time.monotonic() + seconds
 
     def look() -> records.Job:
-        with storage.database.reading() as connection:
+        with context.storage.database.reading() as connection:
             return records.get(connection, location.rpartition("/")[2])
 
-    while not (job := await run_in_threadpool(look)).finished and time.monotonic() < deadline:
+    while not (job := await run_in_threadpool(look)).finished:
+        if time.monotonic() > deadline or context.is_stopping():
+            break
         await asyncio.sleep(_POLL_SECONDS)
     headers = {"Location": location, "Preference-Applied": f"wait={seconds}"}
     return Response(job.model_dump_json(), 202, headers, "application/json")

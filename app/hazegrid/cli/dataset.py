@@ -22,6 +22,7 @@ SECTIONS = (
     "maps",
 )
 """In the order in which they are loaded."""
+_NEEDED = {"models": ["name", "periods"], "maps": ["model", "period", "grid"]}
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,9 @@ def _plain(value: Any) -> Any:
 
 
 def _entry(path: Path, section: str, fields: dict[str, Any]) -> Entry:
-    needed = "file" if section in UPLOADS else "name" if section == "models" else None
-    if needed and not fields.get(needed):
-        raise Invalid(f"In {path}, one of the [[{section}]] has no `{needed}`.")
+    for needed in ["file"] if section in UPLOADS else _NEEDED.get(section, []):
+        if not fields.get(needed):
+            raise Invalid(f"In {path}, one of the [[{section}]] has no `{needed}`.")
     names = fields.pop("file") if section in UPLOADS else []
     files = [path.parent / str(name) for name in (names if isinstance(names, list) else [names])]
     if missing := [file for file in files if not file.is_file()]:

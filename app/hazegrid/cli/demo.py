@@ -35,7 +35,9 @@ _STANDARD, _THRESHOLD = "who-2021-it1", 35
 def run(
     settings: Settings, file: Path | None, port: int | None, out: Path | None, keep_serving: bool
 ) -> None:
-    settings = settings.model_copy(update={"home": settings.home / "demos" / _home_name(file)})
+    settings = settings.model_copy(
+        update={"home": settings.home / "demos" / _home_name(file), "file_store": None}
+    )
     island = None if file else simulated.Island()
     entries = dataset.read(file or simulated.Island().write(settings.home / "data"))
     of = "simulated " if island else ""
@@ -85,7 +87,9 @@ def own_service(
     # Never the user's own database: a demo's readings must not mix with theirs.
     own = {
         "HAZEGRID_HOME": str(settings.home),
-        "HAZEGRID_DATABASE_URL": "",
+        **dict.fromkeys(
+            ["HAZEGRID_DATABASE_URL", "HAZEGRID_FILE_STORE", "HAZEGRID_DASK_SCHEDULER"], ""
+        ),
         "HAZEGRID_ADMIN_KEY": key,
     }
     command = [sys.executable, "-P", "-m", "hazegrid", "serve", "--port", str(_port(port))]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from hazegrid.cli import report, terminal
 from hazegrid.cli.dataset import Entry
 from hazegrid.client import Client, Json, ServiceError
-from hazegrid.client.client import UPLOADS, segment
+from hazegrid.client.client import UPLOADS
 
 
 @dataclass
@@ -26,24 +26,25 @@ def load(client: Client, entries: Sequence[Entry]) -> Loaded:
 
 
 def _send(client: Client, entry: Entry, loaded: Loaded) -> None:
-    fields = dict(entry.fields)
-    if entry.section in UPLOADS:
-        job = client.upload(UPLOADS[entry.section], entry.files, fields)
-        report.skipped(terminal.follow(client, entry.label, job, report.counts))
-    elif entry.section == "grids":
-        client.post("/v1/grids", **fields)
-    elif entry.section == "derived":
-        terminal.follow(
-            client, entry.label, client.post("/v1/layers/derived", **fields), report.counts
-        )
-    elif entry.section == "models":
-        path = f"/v1/models/{segment(str(fields.pop('name')))}/versions"
-        job = client.post(path, **{"reuse": True} | fields)
-        loaded.versions.append(terminal.follow(client, entry.label, job, _trained))
-    else:
-        job = client.post("/v1/maps", **fields)
-        loaded.maps.append(terminal.follow(client, entry.label, job, lambda made: made["id"])["id"])
-
-
-def _trained(result: Json) -> str:
-    return f"{'skipped: same as ' if result['reused'] else ''}version {result['version']}"
+    fields, result = dict(entry.fields), {}
+    with terminal.watching(client, entry.label) as conclude:
+        if entry.section in UPLOADS:
+            conclude(
+                report.counts(result := client.import_files(entry.section, *entry.files, **fields))
+            )
+        elif entry.section == "grids":
+            client.post("/v1/grids", **fields)
+        elif entry.section == "derived":
+            conclude(report.counts(client.wait(client.post("/v1/layers/derived", **fields))))
+        elif entry.section == "models":
+            trained = client.train(
+                **fields | {"name": str(fields["name"]), "reuse": fields.get("reuse", True)}
+            )
+            loaded.versions.append(dict(trained))
+            conclude(
+                f"{'skipped: same as ' if trained['reused'] else ''}version {trained['version']}"
+            )
+        else:
+            loaded.maps.append(client.make_map(**fields)["id"])
+            conclude(loaded.maps[-1])
+    report.skipped(result)

@@ -1,12 +1,14 @@
 """The commands. Each imports what it needs when it runs, which keeps `--help` quick."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hazegrid.cli import asking, keys, managing
+from hazegrid import lifetime
+from hazegrid.cli import asking, keeping, keys, managing
 from hazegrid.errors import Problem
 
 app = typer.Typer(
@@ -17,6 +19,7 @@ app = typer.Typer(
 )
 app.add_typer(managing.app)
 app.add_typer(asking.app)
+app.add_typer(keeping.app)
 app.add_typer(keys.app, name="keys")
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
@@ -29,6 +32,7 @@ def serve(
     worker: Annotated[bool, typer.Option(help="Run a worker as well.")] = True,
 ) -> None:
     """Run the service: the database if it is private, the API and a worker."""
+    os.environ.update(lifetime.NUMERIC_ENVIRONMENT)  # before NumPy reads it
     from hazegrid.cli import service
     from hazegrid.cli.environment import settings
 

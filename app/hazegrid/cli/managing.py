@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hazegrid.cli.options import AsJson, Fields, listed, pairs, print_json, service
+from hazegrid.cli.options import AsJson, Fields, Model, listed, pairs, print_json, service
 
 app = typer.Typer()
 
@@ -59,6 +59,38 @@ def train(
 
 
 @app.command()
+def retrain(
+    name: str,
+    last: Annotated[int | None, typer.Option(help="Train on the newest so many periods.")] = None,
+    promote: Annotated[
+        bool, typer.Option("--promote", help="If it wins on readings that neither version saw.")
+    ] = False,
+    fields: Fields = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train as the production version was. Without new data, no new version is made."""
+    from hazegrid.cli import report, terminal
+
+    with service(as_json) as client:
+        trained = client.retrain(
+            name, **{"last": last, "promote": promote, "reuse": True} | pairs(fields)
+        )
+        print_json(trained) if as_json else report.scores(client, [trained])
+    if trained["promotion"] and not as_json:
+        terminal.say(trained["promotion"]["message"])
+
+
+@app.command()
+def check(model: Model, fields: Fields = None, as_json: AsJson = False) -> None:
+    """Score a version on readings that it never saw."""
+    from hazegrid.cli import report
+
+    with service(as_json) as client:
+        result = client.check(model, **pairs(fields))
+    print_json(result) if as_json else report.checked(result)
+
+
+@app.command()
 def compare(
     kinds: list[str],
     periods: Periods,
@@ -77,11 +109,20 @@ def compare(
 
 
 @app.command()
-def promote(name: str, version: int, alias: str = "production", as_json: AsJson = False) -> None:
+def promote(
+    name: str,
+    version: int,
+    alias: str = "production",
+    if_better: Annotated[
+        bool, typer.Option("--if-better", help="Only if it wins on readings that neither saw.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Serve this version under the model's name. An older one rolls back."""
     with service(as_json) as client:
-        result = client.promote(name, version, alias)
-    print_json(result) if as_json else typer.echo(f"{name}@{alias} is now version {version}.")
+        result = (client.promote_if_better if if_better else client.promote)(name, version, alias)
+    outcome = result.get("message", f"{name}@{alias} is now version {version}.")
+    print_json(result) if as_json else typer.echo(outcome)
 
 
 @app.command()

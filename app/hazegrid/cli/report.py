@@ -48,6 +48,28 @@ def scores(client: Client, trained: Sequence[Json], of: str = "") -> None:
         terminal.say(note, "yellow")
 
 
+def checked(result: Json) -> None:
+    parts: list[Json] = [
+        *result["by_period"],
+        result | {"period": "All"},
+        result["idw"] | {"period": "All, by idw"},
+    ]
+    rows = [
+        [
+            p["period"],
+            f"{p['n']:,}",
+            figure(p["r2"], ".3f"),
+            *(figure(p[n]) for n in ("rmse", "mae", "bias")),
+        ]
+        for p in parts
+    ]
+    title = f"{result['model']}@{result['version']} on readings that it never saw (µg/m³)"
+    terminal.table(title, ["Period", "Rows", "R²", "RMSE", "MAE", "Bias"], rows)
+    terminal.say(f"In its 90% intervals: {figure(result['coverage'], '.0%')}")
+    for period, cause in result["refused"].items():
+        terminal.say(f"Not {period}: {cause}", "yellow")
+
+
 def _with_interval(part: Json, name: str) -> str:
     interval = part[f"{name}_interval"]
     doubt = f" ({100 * interval[0]:.0f} to {100 * interval[1]:.0f})" if interval else ""

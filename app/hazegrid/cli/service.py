@@ -1,18 +1,15 @@
-"""Running the service's processes, and keeping them running."""
+"""`hazegrid serve` and `hazegrid worker`."""
 
 import asyncio
+import gc
 import logging
-import os
-import signal
 import socket
-import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 
-from hazegrid import lifetime
-from hazegrid.errors import Problem, Unavailable
+from hazegrid import limits, logs, scratch
+from hazegrid.cli.processes import TEND_SECONDS, running
+from hazegrid.errors import Unavailable
 from hazegrid.settings import Settings
 from hazegrid.store.cluster import Cluster
 from hazegrid.store.database import Database
@@ -20,85 +17,37 @@ from hazegrid.store.storage import Storage
 
 logger = logging.getLogger(__name__)
 
-_TEND_SECONDS = 1
-
-
-class WorkerProcess:
-    def __init__(self, storage: Storage) -> None:
-        self._environment = (
-            os.environ
-            | lifetime.NUMERIC_ENVIRONMENT
-            | {"HAZEGRID_DATABASE_URL": storage.database.url}
-        )
-        self._process: subprocess.Popen[bytes] | None = None
-
-    def tend(self) -> None:
-        if self._process and self._process.poll() is None:
-            return
-        if self._process:
-            logger.warning(
-                "The worker ended with status %s; restarting it", self._process.returncode
-            )
-        command = [sys.executable, "-P", "-m", "hazegrid", "worker", "--attach"]
-        self._process = lifetime.spawn(command, signal.SIGTERM, env=self._environment)
-
-    def stop(self) -> None:
-        if self._process:
-            lifetime.stop(self._process, signal.SIGTERM, patience=10)
-
-
-@contextmanager
-def _running(settings: Settings, with_worker: bool) -> Iterator[tuple[Storage, Callable[[], None]]]:
-    """A migrated store, and a call that restarts whatever has ended. For the main thread only."""
-    lifetime.exit_on_termination()
-    settings.make_home()
-    parts: list[Cluster | WorkerProcess] = []
-    with ExitStack() as stack:
-        if settings.database_url:
-            url = settings.database_url.get_secret_value()
-        else:
-            parts.append(cluster := Cluster(settings.home, settings.cache))
-            stack.callback(cluster.stop)
-            cluster.start()
-            url = cluster.url
-        storage = Storage(settings, url)
-        stack.callback(storage.database.close)
-        storage.database.check(explain=True)
-        storage.database.migrate()
-        if with_worker:
-            parts.append(worker := WorkerProcess(storage))
-            stack.callback(worker.stop)
-
-        def tend() -> None:
-            for part in parts:
-                part.tend()
-
-        tend()
-        yield storage, tend
+_DRAIN_SECONDS = 10
 
 
 def serve(settings: Settings, host: str, port: int, with_worker: bool) -> None:
-    _log_to_stderr()
-    with _listen(host, port) as listener, _running(settings, with_worker) as (storage, tend):
+    logs.to_stderr()
+    with (
+        _listen(host, port) as listener,
+        running(settings, with_worker, limits.LOCK_SECONDS) as (storage, tend),
+        scratch.own_folder(),
+    ):
         import uvicorn
 
         from hazegrid.api.app import create_app
         from hazegrid.workflows.first_key import ensure_admin_key
 
         ensure_admin_key(storage)
-        # No access log: queries hold the coordinates of people's homes.
+        app = create_app(storage, is_stopping=lambda: server.should_exit)
+        # Its own access log would show queries, which hold the coordinates of people's homes.
         config = uvicorn.Config(
-            create_app(storage), log_config=None, access_log=False, timeout_graceful_shutdown=10
+            app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
         )
-        server = uvicorn.Server(config)
+        server: uvicorn.Server = uvicorn.Server(config)
 
         async def keep_tending() -> None:
             while True:
-                await asyncio.sleep(_TEND_SECONDS)
-                try:
-                    tend()
-                except (Problem, OSError):
-                    logger.exception("A part of the service could not be restarted")
+                tend()
+                await asyncio.sleep(TEND_SECONDS)
 
         async def serve_and_tend() -> None:
             tending = asyncio.create_task(keep_tending())
@@ -112,35 +61,40 @@ def serve(settings: Settings, host: str, port: int, with_worker: bool) -> None:
         logger.info("Serving at %s; the API is described at %s/docs", url, url)
         if not settings.admin_key and settings.admin_key_file.exists():
             logger.info("The first admin key is in %s", settings.admin_key_file)
-        asyncio.run(serve_and_tend())
+        gc.freeze()  # or each full collection would stall requests to look through the libraries
+        with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+            runner.run(serve_and_tend())
 
 
 def work(settings: Settings, attach: bool) -> None:
     """The command supervises a second process, which attaches and does the work."""
-    _log_to_stderr()
+    logs.to_stderr()
     if attach and settings.database_url:
         from hazegrid.jobs.worker import Worker
         from hazegrid.workflows.handlers import HANDLERS, PRELOAD
+        from hazegrid.workflows.upkeep import keep_up
 
         storage = Storage(settings, settings.database_url.get_secret_value())
-        sys.exit(0 if asyncio.run(Worker(storage, HANDLERS, PRELOAD).run()) else 1)
-    with _running(settings, with_worker=True) as (_, tend):
+        with scratch.own_folder():
+            sys.exit(0 if asyncio.run(Worker(storage, HANDLERS, PRELOAD, keep_up).run()) else 1)
+    with running(settings, with_worker=True) as (_, tend):
         logger.info("Working")
         while True:
-            time.sleep(_TEND_SECONDS)
             tend()
+            time.sleep(TEND_SECONDS)
 
 
 def check_worker(settings: Settings) -> None:
-    from hazegrid.jobs.worker import any_alive
+    from hazegrid.jobs.census import workers_alive
 
     url = settings.database_url
     database = Database(
         url.get_secret_value() if url else Cluster(settings.home, settings.cache).url
     )
     database.check(explain=True)
-    if not any_alive(database):
-        raise Unavailable("No worker is alive. Start one with `hazegrid worker`.")
+    with database.reading() as connection:
+        if not workers_alive(connection, settings.worker_timeout_seconds):
+            raise Unavailable("No worker is alive. Start one with `hazegrid worker`.")
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -156,8 +110,3 @@ def _listen(host: str, port: int) -> socket.socket:
             f"Cannot listen on {host}:{port}: {error.strerror}. Try --port."
         ) from None
     return listener
-
-
-def _log_to_stderr() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("hazegrid").setLevel(logging.INFO)

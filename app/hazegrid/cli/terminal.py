@@ -42,43 +42,31 @@ def table(
     console.print(drawn)
 
 
-def _bars(transient: bool = False) -> Progress:
+@contextmanager
+def watching(client: Client, label: str = "") -> Iterator[Callable[[str], None]]:
+    """Show the progress of the client's jobs. With a label the line stays, and takes an outcome."""
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(12),
         TimeElapsedColumn(),
         TextColumn("{task.fields[note]}", markup=False, style="dim"),
     )
-    return Progress(*columns, console=console, transient=transient, redirect_stdout=False)
-
-
-def follow(client: Client, label: str, job: Json, outcome: Callable[[Json], str]) -> Json:
-    """Show a job's progress on a line that stays, and give its result."""
-    with _bars() as progress:
-        task = progress.add_task(plain(label).ljust(34), total=1, note="")
-        client.on_progress = lambda now: progress.update(
-            task, completed=now["progress"], note=plain(now["message"])
-        )
-        result = client.wait(job)
-        progress.update(task, completed=1, note=plain(outcome(result)))
-    return result
-
-
-@contextmanager
-def watching(client: Client) -> Iterator[None]:
-    """Show the progress of each of the client's jobs while it runs."""
-    progress = _bars(transient=True)
+    progress = Progress(*columns, console=console, transient=not label, redirect_stdout=False)
     task = progress.add_task("", total=1, note="")
 
     def show(job: Json) -> None:
+        description = plain(label).ljust(34) if label else job["kind"]
         progress.update(
-            task, description=job["kind"], completed=job["progress"], note=plain(job["message"])
+            task, description=description, completed=job["progress"], note=plain(job["message"])
         )
-        if console.is_terminal:
-            progress.stop() if job["finished"] else progress.start()
+        if job["finished"] and not label:
+            progress.live.stop()
+        elif label or console.is_terminal:
+            progress.start()
 
     client.on_progress = show
     try:
-        yield
+        yield lambda outcome: progress.update(task, note=plain(outcome))
     finally:
-        progress.live.stop()
+        if progress.live.is_started:
+            progress.stop()

@@ -26,8 +26,13 @@ def segment(name: str) -> str:
     return quote(name, safe="")
 
 
+def _version_path(model: str) -> str:
+    name, _, which = model.partition("@")
+    return f"/v1/models/{segment(name)}/versions/{segment(which or 'production')}"
+
+
 class Client(Transport):
-    def import_files(self, what: str, *files: File, **fields: Any) -> Json:
+    def import_files(self, what: str, /, *files: File, **fields: Any) -> Json:
         if what not in UPLOADS:
             raise Invalid(f"Cannot import {what!r}. Known: {listing(UPLOADS)}.")
         return self.wait(self.upload(UPLOADS[what], list(map(Path, files)), fields))
@@ -36,12 +41,29 @@ class Client(Transport):
         job = self.post(f"/v1/models/{segment(name)}/versions", periods=periods, **fields)
         return cast(Trained, self.wait(job))
 
+    def retrain(self, name: str, **fields: Any) -> Json:
+        return self.wait(self.post(f"/v1/models/{segment(name)}/retrain", **fields))
+
+    def check(self, model: str, **fields: Any) -> Json:
+        return self.wait(self.post(f"{_version_path(model)}/check", **fields))
+
+    def export_version(self, model: str, out: File) -> None:
+        self.download(f"{_version_path(model)}/export", Path(out))
+
+    def import_version(self, name: str, file: File) -> Trained:
+        job = self.upload(f"/v1/models/{segment(name)}/import", [Path(file)], {})
+        return cast(Trained, self.wait(job))
+
     def compare(self, kinds: Sequence[str], periods: Sequence[str], **fields: Any) -> Json:
         job = self.post("/v1/analyses/comparison", kinds=kinds, periods=periods, **fields)
         return self.wait(job)
 
     def promote(self, name: str, version: int, alias: str = "production") -> Json:
         return self.put(f"/v1/models/{segment(name)}/aliases/{segment(alias)}", version=version)
+
+    def promote_if_better(self, name: str, version: int, alias: str = "production") -> Json:
+        path = f"/v1/models/{segment(name)}/promotions"
+        return self.wait(self.post(path, version=version, alias=alias))
 
     def predict(
         self, model: str, period: str, lon: float, lat: float, **fields: Any

@@ -1,12 +1,13 @@
 """What a kind of job supplies, and what it is given to run with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
+from hazegrid.store import loose_files
 from hazegrid.store.database import Connection
 from hazegrid.store.storage import Storage
 
@@ -36,11 +37,10 @@ class Run:
     uploads: list[Path]
     scratch: Path
     """An empty folder, removed afterwards."""
-    kept: list[str] = field(default_factory=list)
 
     def keep(self, key: str, path: Path) -> None:
-        """Put a file in the file store. If the job then fails, it is taken out again."""
-        self.kept.append(key)
+        """Put a file in the file store. Unless the job then succeeds, it is taken out again."""
+        loose_files.claim(self.connection, "files", key)
         self.storage.files.write_file(key, path)
 
     def offer(self, path: Path) -> Download:
@@ -55,3 +55,5 @@ class Handler(Generic[RequestT]):
     lane: Lane
     request: type[RequestT]
     run: Callable[[Run, RequestT], BaseModel]
+    private: bool = False
+    """Whether only its own key and admins may see the job, since its errors quote personal data."""

@@ -6,17 +6,18 @@ import os
 import tempfile
 import threading
 import time
-from itertools import count, takewhile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psycopg
 from sqlalchemy.exc import IntegrityError, OperationalError
 
+from hazegrid import logs
 from hazegrid.errors import Conflict, Problem
 from hazegrid.jobs.handler import Handler, Progress, Run
-from hazegrid.jobs.queue import uploads_folder
-from hazegrid.jobs.records import Attempt
-from hazegrid.store import layers
+from hazegrid.jobs.records import Attempt, uploads_folder
+from hazegrid.store import faults, layers
 from hazegrid.store.storage import Storage
 
 logger = logging.getLogger(__name__)
@@ -27,41 +28,51 @@ _PROGRESS_SECONDS = 0.2
 def main(storage: Storage, handler: Handler[Any], attempt: Attempt, scratch: Path) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     tempfile.tempdir = str(scratch)  # so that nothing is left behind if the process is killed
-    os.nice(10)  # requests come first
+    _give_way()
+    logs.to_stderr()
+    attempt.name_in_log()
     try:
         _run(storage, handler, attempt, scratch)
         return
-    except OperationalError:
-        raise  # the database has gone away, so the worker tries again
     except Problem as error:
         problem = error
-    except IntegrityError:
-        logger.exception("Job %s lost an input", attempt.job_id)
-        problem = Conflict("Something that the job needs was deleted while it ran.")
-    except Exception:
-        logger.exception("Job %s failed", attempt.job_id)
-        problem = Problem("The job met an internal error, which is in the worker's log.")
+    except Exception as error:
+        known = faults.explained(error)
+        if not known and isinstance(error, OperationalError | psycopg.OperationalError):
+            logger.warning("The database has gone away, so the job will be tried again")
+            return
+        logger.exception("The job met an error")
+        problem = known or (
+            Conflict("Something that the job needs was deleted while it ran.")
+            if isinstance(error, IntegrityError)
+            else Problem("The job met an internal error, which is in the worker's log.")
+        )
     with storage.database.writing() as connection:
         attempt.fail(connection, problem.document())
 
 
+def _give_way() -> None:
+    """Requests come first, for the processor and for memory."""
+    os.nice(19)
+    os.setsid()  # Linux may share the processor out by session, whatever each process's niceness
+    for name, value in (("autogroup", "19"), ("oom_score_adj", "1000")):
+        with suppress(OSError):
+            Path("/proc/self", name).write_text(value)
+
+
 def _run(storage: Storage, handler: Handler[Any], attempt: Attempt, scratch: Path) -> None:
-    keys = (f"{uploads_folder(attempt.job_id)}/{number}" for number in count())
-    uploads = [storage.files.path(key) for key in takewhile(storage.files.exists, keys)]
+    keys = [f"{uploads_folder(attempt.job_id)}/{number}" for number in range(attempt.uploads)]
+    if not all(map(storage.files.exists, keys)):
+        raise Problem("The worker cannot find the upload. Give it the API's file store.")
+    uploads = [storage.files.path(key, scratch) for key in keys]
     with storage.database.writing() as connection:
         layers.hold_rasters(connection)
         run = Run(
             attempt.job_id, storage, connection, _reporter(storage, attempt), uploads, scratch
         )
-        try:
-            result = handler.run(run, handler.request.model_validate(attempt.request))
-            if not attempt.succeed(connection, result.model_dump(mode="json")):
-                raise Conflict("The job was cancelled, or has been given to another worker.")
-        except Exception:
-            # While the transaction's locks still keep others from storing the same file.
-            for key in run.kept:
-                storage.files.remove(key)
-            raise
+        result = handler.run(run, handler.request.model_validate(attempt.request))
+        if not attempt.succeed(connection, result.model_dump(mode="json")):
+            raise Conflict("The job was cancelled, or has been given to another worker.")
 
 
 def _reporter(storage: Storage, attempt: Attempt) -> Progress:

@@ -7,9 +7,11 @@ from typing import IO
 import procrastinate
 from sqlalchemy import insert
 
+from hazegrid.errors import TooMany
 from hazegrid.jobs import records
 from hazegrid.jobs.handler import Handler, RequestT
-from hazegrid.store.database import driver
+from hazegrid.store import loose_files
+from hazegrid.store.database import Connection, driver
 from hazegrid.store.storage import Storage
 from hazegrid.store.tables import jobs
 
@@ -19,34 +21,43 @@ TASK = "hazegrid.run"
 _DEFERRER = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
 
 
-def uploads_folder(job_id: str) -> str:
-    return f"uploads/{job_id}"
-
-
 def submit(
     storage: Storage,
+    connection: Connection,
     handler: Handler[RequestT],
     request: RequestT,
     key_id: int,
     uploads: Sequence[IO[bytes]] = (),
 ) -> records.Job:
-    job_id = uuid.uuid4().hex
-    try:
-        for number, upload in enumerate(uploads):
-            storage.files.write(f"{uploads_folder(job_id)}/{number}", upload)
-        with storage.database.writing() as connection:
-            waiting = {"status": "accepted", "progress": 0, "attempts": 0, "message": "Waiting"}
-            stored = request.model_dump(mode="json", exclude_unset=True)
-            row = {"id": job_id, "kind": handler.kind, "request": stored, "key_id": key_id}
-            connection.execute(insert(jobs).values(row | waiting))
-            _DEFERRER.configure_task(
-                TASK,
-                queue=handler.lane,
-                # Imports run in the order in which they came, so that the later value wins.
-                lock="imports" if handler.lane == "imports" else None,
-                connection=driver(connection),
-            ).defer(job_id=job_id)
-            return records.get(connection, job_id)
-    except BaseException:
-        storage.files.remove(uploads_folder(job_id))
-        raise
+    if records.unfinished(connection, key_id) >= (most := storage.settings.queued_jobs):
+        raise TooMany(
+            f"This key has reached the limit of {most:,} queued jobs. Wait for some, or cancel "
+            "them."
+        )
+    folder = records.uploads_folder(job_id := uuid.uuid4().hex)
+    if uploads:
+        loose_files.claim(connection, "files", folder)
+    for number, upload in enumerate(uploads):
+        storage.files.write(f"{folder}/{number}", upload)
+    connection.execute(
+        insert(jobs).values(
+            id=job_id,
+            kind=handler.kind,
+            request=request.model_dump(mode="json", exclude_unset=True),
+            uploads=len(uploads),
+            key_id=key_id,
+            private=handler.private,
+            status="accepted",
+            message="Waiting",
+            progress=0,
+            attempts=0,
+        )
+    )
+    _DEFERRER.configure_task(
+        TASK,
+        queue=handler.lane,
+        # Imports run in the order in which they came, so that the later value wins.
+        lock="imports" if handler.lane == "imports" else None,
+        connection=driver(connection),
+    ).defer(job_id=job_id)
+    return records.get(connection, job_id)

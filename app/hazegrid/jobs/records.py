@@ -4,9 +4,11 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select, update
+from sqlalchemy import ColumnElement, Select, func, select, update
 
+from hazegrid import logs
 from hazegrid.errors import Conflict, Forbidden, NotFound, problem_document
+from hazegrid.store import audit, loose_files
 from hazegrid.store.database import Connection, Page
 from hazegrid.store.keys import Key
 from hazegrid.store.tables import jobs
@@ -32,15 +34,48 @@ class Job(BaseModel):
 _JOBS = select(*(jobs.c[name] for name in Job.model_fields))
 
 
-def get(connection: Connection, job_id: str) -> Job:
-    if row := connection.execute(_JOBS.filter_by(id=job_id)).mappings().first():
+def uploads_folder(job_id: str) -> str:
+    return f"uploads/{job_id}"
+
+
+def _seen_by(key: Key | None) -> Select[*tuple[Any, ...]]:
+    if key is None or key.role == "admin":
+        return _JOBS
+    return _JOBS.where(~jobs.c.private | (jobs.c.key_id == key.id))
+
+
+def get(connection: Connection, job_id: str, key: Key | None = None) -> Job:
+    if row := connection.execute(_seen_by(key).filter_by(id=job_id)).mappings().first():
         return Job(**row)
     raise NotFound(f"There is no job {job_id!r}. GET /v1/jobs lists them.")
 
 
-def listed(connection: Connection, page: Page, status: Status | None) -> list[Job]:
-    query = (_JOBS.filter_by(status=status) if status else _JOBS).order_by(jobs.c.created.desc())
-    return [Job(**row) for row in connection.execute(page.of(query)).mappings()]
+def listed(connection: Connection, page: Page, status: Status | None, key: Key) -> list[Job]:
+    query = _seen_by(key).order_by(jobs.c.created.desc())
+    rows = connection.execute(page.of(query.filter_by(status=status) if status else query))
+    return [Job(**row) for row in rows.mappings()]
+
+
+def unfinished(connection: Connection, key_id: int) -> int:
+    return connection.scalars(
+        select(func.count()).where(_UNFINISHED, jobs.c.key_id == key_id)
+    ).one()
+
+
+def with_downloads(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(jobs.c.id).where(jobs.c.result.has_key("download"))))
+
+
+def fail_unfinished(connection: Connection, problem: dict[str, Any]) -> None:
+    _end(connection, _UNFINISHED, status="failed", message=problem["detail"], error=problem)
+
+
+def _end(connection: Connection, which: ColumnElement[bool], **values: Any) -> bool:
+    """The uploads of a job that has ended are needed no more."""
+    ending = update(jobs).where(which).values(finished=func.clock_timestamp(), **values)
+    ended = connection.execute(ending.returning(jobs.c.id, jobs.c.uploads)).all()
+    loose_files.release(connection, "files", (uploads_folder(id) for id, count in ended if count))
+    return bool(ended)
 
 
 def owned(connection: Connection, job_id: str, key: Key) -> Job:
@@ -55,8 +90,7 @@ def owned(connection: Connection, job_id: str, key: Key) -> Job:
 def dismiss(connection: Connection, job_id: str, key: Key) -> Job:
     """From here on the job cannot publish, and its worker will end it."""
     owned(connection, job_id, key)
-    ended = {"status": "dismissed", "message": "Cancelled", "finished": func.now()}
-    connection.execute(update(jobs).filter_by(id=job_id).where(_UNFINISHED).values(ended))
+    _end(connection, _UNFINISHED & (jobs.c.id == job_id), status="dismissed", message="Cancelled")
     job = get(connection, job_id)
     if job.status != "dismissed":
         raise Conflict(f"The job has already ended as {job.status}, so it cannot be cancelled.")
@@ -70,6 +104,8 @@ class Attempt(BaseModel):
     number: int
     kind: str
     request: dict[str, Any]
+    uploads: int
+    request_id: str | None
 
     @classmethod
     def begin(cls, connection: Connection, job_id: str) -> "Attempt | None":
@@ -79,16 +115,25 @@ class Attempt(BaseModel):
         row = connection.execute(claim.returning(jobs)).first()
         if not row:
             return None
-        attempt = cls(job_id=job_id, number=row.attempts, kind=row.kind, request=row.request)
-        if attempt.number <= MAX_ATTEMPTS:
+        request_id = audit.actor_of(connection, job_id).request_id
+        attempt = cls(**row._mapping, job_id=job_id, number=row.attempts, request_id=request_id)
+        if attempt.number - row.spared <= MAX_ATTEMPTS:
             return attempt
         cause = f"The job's process ended abruptly {MAX_ATTEMPTS} times, perhaps out of memory."
         attempt.fail(connection, problem_document(500, f"{cause} Nothing was changed."))
         return None
 
+    @property
+    def _current(self) -> ColumnElement[bool]:
+        own = (jobs.c.id == self.job_id) & (jobs.c.attempts == self.number)
+        return own & (jobs.c.status == "running")
+
+    def name_in_log(self) -> None:
+        logs.job_id.set(self.job_id)
+        logs.request_id.set(self.request_id)
+
     def is_current(self, connection: Connection) -> bool:
-        query = select(jobs.c.id).filter_by(id=self.job_id, attempts=self.number, status="running")
-        return bool(connection.scalar(query))
+        return bool(connection.scalar(select(jobs.c.id).where(self._current)))
 
     def has_successor(self, connection: Connection) -> bool:
         """Whether another worker took this one for dead, and has begun the job anew."""
@@ -96,23 +141,27 @@ class Attempt(BaseModel):
         return bool(latest != self.number)
 
     def report(self, connection: Connection, progress: float, message: str) -> None:
-        self._update(connection, progress=progress, message=message)
+        connection.execute(
+            update(jobs).where(self._current).values(progress=progress, message=message)
+        )
+
+    def hand_back(self, connection: Connection) -> None:
+        """For a worker that was asked to stop, which is no fault of the job's."""
+        waiting = {"status": "accepted", "message": "Waiting", "progress": 0}
+        connection.execute(
+            update(jobs).where(self._current).values(**waiting, spared=jobs.c.spared + 1)
+        )
 
     def succeed(self, connection: Connection, result: dict[str, Any]) -> bool:
-        return self._end(
+        message = result.get("message", "Done")
+        return _end(
             connection,
+            self._current,
             status="successful",
             progress=1,
-            message=result.get("message", "Done"),
+            message=message,
             result=result,
         )
 
     def fail(self, connection: Connection, problem: dict[str, Any]) -> None:
-        self._end(connection, status="failed", message=problem["detail"], error=problem)
-
-    def _end(self, connection: Connection, **values: Any) -> bool:
-        return self._update(connection, finished=func.clock_timestamp(), **values)
-
-    def _update(self, connection: Connection, **values: Any) -> bool:
-        current = update(jobs).filter_by(id=self.job_id, attempts=self.number, status="running")
-        return bool(connection.execute(current.values(values)).rowcount)
+        _end(connection, self._current, status="failed", message=problem["detail"], error=problem)

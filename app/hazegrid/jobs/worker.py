@@ -6,28 +6,32 @@ import multiprocessing.forkserver
 import os
 import signal
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from functools import partial
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import procrastinate
-from sqlalchemy import text
+import psutil
+from sqlalchemy.exc import SQLAlchemyError
 
-from hazegrid.jobs import process
+from hazegrid import scratch
+from hazegrid.errors import Problem, problem_document
+from hazegrid.jobs import process, records
 from hazegrid.jobs.handler import Handler, Lane
-from hazegrid.jobs.queue import TASK, uploads_folder
+from hazegrid.jobs.queue import TASK
 from hazegrid.jobs.records import Attempt
-from hazegrid.store.database import Connection, Database
+from hazegrid.settings import Settings
+from hazegrid.store import faults
+from hazegrid.store.database import Connection
 from hazegrid.store.storage import Storage
 
 logger = logging.getLogger(__name__)
 
-HEARTBEAT_SECONDS = 2
-STALLED_SECONDS = 15
 _WATCH_SECONDS = 0.1
 _UPKEEP_SECONDS = 3
 _STOP_SECONDS = 2
@@ -35,19 +39,27 @@ _STOP_SECONDS = 2
 T = TypeVar("T")
 
 
-def any_alive(database: Database) -> bool:
-    beating = "SELECT FROM procrastinate_workers WHERE last_heartbeat > now() - :age"
-    with database.reading() as connection:
-        age = {"age": timedelta(seconds=STALLED_SECONDS)}
-        return bool(connection.scalar(text(f"SELECT EXISTS ({beating})"), age))
+def _most_memory(settings: Settings) -> float:
+    """By default, three quarters of what the machine or the container has."""
+    if settings.job_memory_gb:
+        return settings.job_memory_gb * 1e9
+    whole = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):
+        whole = min(whole, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return 0.75 * whole
 
 
 class Worker:
     def __init__(
-        self, storage: Storage, handlers: Sequence[Handler[Any]], preload: Sequence[str]
+        self,
+        storage: Storage,
+        handlers: Sequence[Handler[Any]],
+        preload: Sequence[str],
+        upkeep: Callable[[Storage], None],
     ) -> None:
         """Job processes are forked from a server that has imported `preload`, and run nothing."""
-        self._storage = storage
+        self._storage, self._upkeep, self._stop = storage, upkeep, asyncio.Event()
+        self._timeout = storage.settings.worker_timeout_seconds
         self._handlers = {handler.kind: handler for handler in handlers}
         self._processes = multiprocessing.get_context("forkserver")
         self._processes.set_forkserver_preload([process.__name__, *preload])
@@ -60,12 +72,17 @@ class Worker:
 
     async def run(self) -> bool:
         """Work until told to stop, which gives True, or until the database is lost."""
-        stop = asyncio.Event()
+        stop = self._stop
         for stop_signal in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(stop_signal, stop.set)
         multiprocessing.forkserver.ensure_running()
         async with self._queue.open_async():
-            parts = [stop.wait(), self._keep_up(), *map(self._serve, get_args(Lane))]
+            parts = [
+                stop.wait(),
+                self._recover(),
+                self._keep_up(),
+                *map(self._serve, get_args(Lane)),
+            ]
             tasks = [asyncio.create_task(part) for part in parts]
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in tasks:
@@ -86,39 +103,84 @@ class Worker:
             delete_jobs="always",
             fetch_job_polling_interval=1,
             shutdown_graceful_timeout=0,
-            update_heartbeat_interval=HEARTBEAT_SECONDS,
-            stalled_worker_timeout=STALLED_SECONDS,
+            update_heartbeat_interval=self._timeout / 8,
+            stalled_worker_timeout=self._timeout,
         )
 
-    async def _keep_up(self) -> None:
+    async def _recover(self) -> None:
         manager = self._queue.job_manager
         while True:
-            for job in await manager.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS):
+            for job in await manager.get_stalled_jobs(seconds_since_heartbeat=self._timeout):
                 # Another worker may have got there first.
                 with suppress(procrastinate.exceptions.ConnectorException):
                     await manager.retry_job(job)
-            await asyncio.to_thread(self._storage.remove_unused_rasters)
+            await asyncio.sleep(self._timeout / 6)
+
+    async def _keep_up(self) -> None:
+        while True:
+            await self._chore(partial(self._upkeep, self._storage))
+            await self._chore(self._storage.sweep)
+            await self._chore(partial(scratch.clear_abandoned, Path(tempfile.gettempdir()).parent))
             await asyncio.sleep(_UPKEEP_SECONDS)
+
+    async def _chore(self, work: Callable[[], None]) -> None:
+        """One that fails is done next time, and is no reason to give up the running jobs."""
+        try:
+            await asyncio.to_thread(work)
+        except (Problem, OSError, SQLAlchemyError) as error:
+            logger.warning("Upkeep is put off: %s", str(error).partition("\n")[0])
 
     async def _run_job(self, job_id: str) -> None:
         while attempt := await self._in_transaction(lambda c: Attempt.begin(c, job_id)):
-            with tempfile.TemporaryDirectory(prefix="hazegrid-job-") as scratch:
-                arguments = self._storage, self._handlers[attempt.kind], attempt, Path(scratch)
-                child = self._processes.Process(target=process.main, args=arguments)
-                await asyncio.to_thread(child.start)
-                await self._watch(child, attempt)
+            attempt.name_in_log()
+            logger.info("Starting %s, attempt %s", attempt.kind, attempt.number)
+            try:
+                await self._attempt(attempt)
+            except asyncio.CancelledError:
+                if self._stop.is_set():
+                    await self._in_transaction(attempt.hand_back)
+                raise
             if await self._in_transaction(attempt.has_successor):
                 return
-        await asyncio.to_thread(self._storage.files.remove, uploads_folder(job_id))
+        job = await self._in_transaction(lambda c: records.get(c, job_id))
+        outcome = {"job_id": job_id, "kind": job.kind, "status": job.status}
+        logger.info("The job ended as %s", job.status, extra={"fields": outcome})
+        await self._chore(self._storage.sweep)
 
-    async def _watch(self, child: BaseProcess, attempt: Attempt) -> None:
-        """Wait for the process, and kill it once its attempt no longer counts."""
+    async def _attempt(self, attempt: Attempt) -> None:
         try:
-            while child.is_alive() and await self._in_transaction(attempt.is_current):
-                await asyncio.to_thread(wait, [child.sentinel], _WATCH_SECONDS)
-        finally:
-            child.kill()
-            child.join()
+            folder = tempfile.TemporaryDirectory(prefix="job-")
+        except OSError as error:
+            problem = faults.explained(error) or Problem("The worker has no temporary folder.")
+            await self._in_transaction(partial(attempt.fail, problem=problem.document()))
+            return
+        with folder:
+            arguments = self._storage, self._handlers[attempt.kind], attempt, Path(folder.name)
+            child = self._processes.Process(target=process.main, args=arguments)
+            await asyncio.to_thread(child.start)
+            try:
+                excess = await self._watch(child, attempt)
+            finally:
+                child.kill()
+                child.join()
+        if excess:
+            document = problem_document(500, f"The job was stopped, and changed nothing: {excess}")
+            await self._in_transaction(partial(attempt.fail, problem=document))
+
+    async def _watch(self, child: BaseProcess, attempt: Attempt) -> str | None:
+        """Until the process ends, or its attempt no longer counts, or it passes a limit."""
+        seconds, most = self._storage.settings.job_seconds, _most_memory(self._storage.settings)
+        deadline = time.monotonic() + seconds
+        while child.is_alive() and await self._in_transaction(attempt.is_current):
+            if time.monotonic() > deadline:
+                return f"it passed the time limit, {seconds:g} seconds (HAZEGRID_JOB_SECONDS)."
+            with suppress(psutil.NoSuchProcess):
+                if psutil.Process(child.pid).memory_info().rss > most:
+                    return (
+                        f"it passed the memory limit, {most / 1e9:.3g} GB (HAZEGRID_JOB_MEMORY_GB)."
+                    )
+            await asyncio.to_thread(wait, [child.sentinel], _WATCH_SECONDS)
+        return None
 
     async def _in_transaction(self, work: Callable[[Connection], T]) -> T:
         def run() -> T:

@@ -8,8 +8,9 @@ import polars as pl
 from hazegrid import limits
 from hazegrid.errors import Invalid, TooLarge
 from hazegrid.readers import times
+from hazegrid.readers.records import LINE
 from hazegrid.readers.stations import PLACE, coordinates
-from hazegrid.readers.tables import LINE, Columns, Table, TableOptions, read_tables, within
+from hazegrid.readers.tables import Columns, Table, TableOptions, read_tables, within
 from hazegrid.science.periods import Period, expand
 
 _COLUMNS = Columns(

@@ -10,16 +10,9 @@ from hazegrid.errors import Invalid
 from hazegrid.readers import geojson
 from hazegrid.readers.geojson import Feature
 from hazegrid.readers.numbers import numbers
+from hazegrid.readers.records import LINE
 from hazegrid.readers.stations import PLACE, coordinates
-from hazegrid.readers.tables import (
-    LINE,
-    Columns,
-    Table,
-    TableOptions,
-    column_name,
-    read_tables,
-    within,
-)
+from hazegrid.readers.tables import Columns, Table, TableOptions, column_name, read_tables, within
 
 _POINTS = Columns(PLACE, [["lon"], ["lat"]], keep_others=True)
 

@@ -1,6 +1,7 @@
 """GeoJSON features, in WGS 84. Parsed here and not by GDAL, which follows links in a file."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,9 @@ def read_features(path: Path, encoding: str) -> list[Feature]:
     if path.stat().st_size > limits.GEOJSON_BYTES:
         raise TooLarge(f"The GeoJSON is over the limit of {limits.GEOJSON_BYTES:,} bytes.")
     try:
-        document = json.loads(path.read_text(encoding).removeprefix("\ufeff"))
+        text = path.read_text(encoding).removeprefix("\ufeff")
+        check_vertices(text, limits.VERTICES)
+        document = json.loads(text)
     except UnicodeError:
         raise Invalid(
             f"The file is not {encoding} text. If it is GeoJSON, give its `encoding`."
@@ -43,6 +46,12 @@ def read_features(path: Path, encoding: str) -> list[Feature]:
     except (ValueError, RecursionError) as error:
         raise Invalid(f"The file is not GeoJSON: {error}.") from None
     return features_of(document)
+
+
+def check_vertices(text: str, most: int) -> None:
+    """Before parsing, which takes a hundred bytes for each. Every one opens a bracket."""
+    if text.count("[") > most:
+        raise TooLarge(f"The GeoJSON is over the limit of {most:,} vertices. Simplify it.")
 
 
 def features_of(document: Any) -> list[Feature]:
@@ -61,6 +70,7 @@ def features_of(document: Any) -> list[Feature]:
         case None:
             crs = WGS84
         case {"properties": {"name": str(crs)}}:
+            crs = re.sub(r"^https?://www.opengis.net/def/crs/(\w+)/[\d.]+/", r"\1:", crs)
             check_crs(crs)
         case _:
             raise Invalid("The file's `crs` names no CRS. Save it in WGS 84 (EPSG:4326).")

@@ -10,8 +10,9 @@ from typing import Literal
 
 import polars as pl
 
+from hazegrid.readers.records import LINE
 from hazegrid.readers.stations import PLACE, STATION_ID_SPELLINGS
-from hazegrid.readers.tables import LINE, Columns, Table, header_key
+from hazegrid.readers.tables import Columns, Table, header_key
 from hazegrid.readers.times import DateOrder
 
 Stamps = Literal["beginning", "ending", "day"]

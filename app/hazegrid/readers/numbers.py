@@ -14,6 +14,9 @@ def _grouped(mark: str) -> str:
 
 def numbers(table: Table, column: str, decimal: str | None) -> pl.Series:
     """Null where the cell is empty or says that there is no value. Anything else is refused."""
+    plain = table.rows[column].cast(pl.Float64, strict=False)
+    if decimal != "," and plain.is_finite().sum() == table.rows[column].count():
+        return plain
     text = table.rows[column].str.replace("\N{MINUS SIGN}", "-", literal=True)
     text = text.set(text.str.to_lowercase().is_in(_ABSENT).fill_null(False), None)
     if decimal or text.str.contains(",", literal=True).any():

@@ -1,12 +1,14 @@
 """Regions from GeoJSON."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import shapely
 
+from hazegrid import limits
 from hazegrid.errors import Invalid, listing
-from hazegrid.readers.geojson import Feature, features_of, read_features
+from hazegrid.readers.geojson import Feature, check_vertices, features_of, read_features
 from hazegrid.science.grid import polygonal
 
 _LONGEST_ID = 200
@@ -51,6 +53,7 @@ def read_regions(
 
 def outline_of(document: object) -> shapely.Geometry:
     """All the polygons of some GeoJSON, as one shape."""
+    check_vertices(json.dumps(document), limits.POSTED_VERTICES)
     shapes = [polygonal(feature.shape) for feature in features_of(document) if feature.shape]
     if (outline := shapely.union_all(shapes)).is_empty:
         raise Invalid("`geometry` has no polygon with an area.")

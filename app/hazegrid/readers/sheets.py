@@ -36,7 +36,8 @@ _PARQUET_ROWS = 200_000
 class Sheet:
     name: str
     """The file within a zip, and the sheet within a workbook; empty for a plain file."""
-    lines: Iterator[str]
+    blocks: Iterator[str]
+    """Of many whole lines each."""
     may_be_notes: bool
     """Whether it can be passed over if it is no table: a README, or one sheet among several."""
 
@@ -52,27 +53,27 @@ def _sheets_of(member: Member, encoding: str) -> Iterator[Sheet]:
     if member.starts_with(b"PK\x03\x04"):
         yield from _worksheets(member)
     elif member.starts_with(b"PAR1"):
-        yield Sheet(member.name, _parquet_lines(member.path), False)
+        yield Sheet(member.name, _parquet_blocks(member.path), False)
     elif member.starts_with(b"\xd0\xcf\x11\xe0"):
         raise Invalid(
             "The file is an old .xls workbook, or has a password. Save it as xlsx or CSV."
         )
     else:
         notes = bool(member.name) and member.suffix in ("", ".txt")
-        yield Sheet(member.name, _text_lines(member.path, encoding), notes)
+        yield Sheet(member.name, _text_blocks(member.path, encoding), notes)
 
 
-def _text_lines(path: Path, encoding: str) -> Iterator[str]:
+def _text_blocks(path: Path, encoding: str) -> Iterator[str]:
     try:
         with path.open(encoding=encoding, newline="") as text:
-            line = text.readline(_LONGEST_LINE).removeprefix("\ufeff")
-            while line:
-                if len(line) >= _LONGEST_LINE - 1:
+            block = text.read(_LONGEST_LINE).removeprefix("\ufeff")
+            while block:
+                if len(rest := text.readline(_LONGEST_LINE)) == _LONGEST_LINE:
                     raise TooLarge(f"A line is over the limit of {_LONGEST_LINE:,} characters.")
-                if "\0" in line:
+                if "\0" in (block := block + rest):
                     raise UnicodeError
-                yield line
-                line = text.readline(_LONGEST_LINE)
+                yield block
+                block = text.read(_LONGEST_LINE)
     except UnicodeError:
         raise Invalid(
             f"The file is not {encoding} text. If it is a CSV file, give its `encoding` "
@@ -80,7 +81,7 @@ def _text_lines(path: Path, encoding: str) -> Iterator[str]:
         ) from None
 
 
-def _parquet_lines(path: Path) -> Iterator[str]:
+def _parquet_blocks(path: Path) -> Iterator[str]:
     try:
         table = pl.scan_parquet(path, glob=False)
         flat = table.select(
@@ -95,7 +96,7 @@ def _parquet_lines(path: Path) -> Iterator[str]:
                 raise TooLarge(
                     f"The table is over the limit of {limits.UNPACKED_BYTES:,} bytes as text."
                 )
-            yield from io.StringIO(text.replace("\0", ""))
+            yield text.replace("\0", "")
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise Invalid("The Parquet file is cut short or damaged. Upload it again.") from None
 
@@ -112,18 +113,21 @@ def _worksheets(member: Member) -> Iterator[Sheet]:
         shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         for sheet in shown:
             name = f"{member.name} sheet {sheet.title}".strip() if len(shown) > 1 else member.name
-            yield Sheet(name, _worksheet_lines(sheet), len(shown) > 1)
+            yield Sheet(name, _worksheet_blocks(sheet), len(shown) > 1)
 
 
-def _worksheet_lines(sheet: Any) -> Iterator[str]:
+def _worksheet_blocks(sheet: Any) -> Iterator[str]:
     sheet.reset_dimensions()  # some programs state them wrongly, which would cut rows off
-    width = 0
+    width, writer = 0, csv.writer(block := io.StringIO())
     try:
         for row in sheet.iter_rows():
             cells = [_cell_text(cell) for cell in row]
             width = max(width, len(cells))
-            csv.writer(line := io.StringIO()).writerow(cells + [""] * (width - len(cells)))
-            yield line.getvalue()
+            writer.writerow(cells + [""] * (width - len(cells)))
+            if block.tell() > _LONGEST_LINE:
+                yield block.getvalue()
+                writer = csv.writer(block := io.StringIO())
+        yield block.getvalue()
     except (SyntaxError, ValueError, LookupError):
         raise Invalid("The workbook is damaged. Save it again as xlsx or CSV.") from None
 

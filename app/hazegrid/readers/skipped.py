@@ -3,7 +3,7 @@
 import polars as pl
 from pydantic import BaseModel, Field
 
-from hazegrid.readers.tables import LINE
+from hazegrid.readers.records import LINE
 
 _EXAMPLES = 20
 

@@ -9,16 +9,9 @@ import polars as pl
 from hazegrid.errors import Invalid, listing
 from hazegrid.readers import geojson, times
 from hazegrid.readers.numbers import numbers
+from hazegrid.readers.records import LINE, text_frame
 from hazegrid.readers.skipped import Skipping
-from hazegrid.readers.tables import (
-    LINE,
-    Columns,
-    Table,
-    TableOptions,
-    read_tables,
-    text_frame,
-    within,
-)
+from hazegrid.readers.tables import Columns, Table, TableOptions, read_tables, within
 from hazegrid.science.earth import distance_km
 
 TIMEZONE = "timezone"

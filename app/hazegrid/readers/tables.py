@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -15,14 +15,13 @@ from typing import Annotated, Literal
 import polars as pl
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, Json
 
-from hazegrid.errors import Invalid, Problem, listing
+from hazegrid import limits
+from hazegrid.errors import Invalid, Problem, TooLarge, listing
+from hazegrid.readers.records import LINE, Records, lines_of
 from hazegrid.readers.sheets import Sheet, sheets
-
-LINE = "#line"
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
-_BATCH_CELLS = 500_000
 
 
 def _known_encoding(name: str) -> str:
@@ -226,7 +225,8 @@ def _find_header(head: Sequence[str], kinds: Sequence[Columns]) -> tuple[int, st
 
 
 def _parse(sheet: Sheet, kinds: Sequence[Columns]) -> Table:
-    head = list(islice(sheet.lines, _TITLE_LINES))
+    first = next(sheet.blocks, "")
+    head = list(islice(lines_of(first), _TITLE_LINES))
     index, delimiter, kind = _find_header(head, kinds)
     columns, headers = kinds[kind], _cells(head[index], delimiter)
     names = columns.name(headers)
@@ -241,21 +241,21 @@ def _parse(sheet: Sheet, kinds: Sequence[Columns]) -> Table:
     if twice := sorted(name for name, count in Counter(kept.values()).items() if count > 1):
         raise Invalid(f"Line {index + 1}: several columns mean {listing(twice)}. Keep one of each.")
 
-    records = _records(
-        chain(head[index + 1 :], sheet.lines), delimiter, len(names), index + 1, columns.footer
-    )
-    if (first := next(records, None)) is None:
+    body = chain([first[sum(map(len, head[: index + 1])) :]], sheet.blocks)
+    frames, cells = [], 0
+    for frame in Records(delimiter, len(names), kept, columns.footer).frames(
+        filter(None, body), index + 1
+    ):
+        if frame.height:
+            frames.append(_only(frame, *columns.only) if columns.only else frame)
+            if (cells := cells + frames[-1].height * len(kept)) > limits.TABLE_CELLS:
+                raise TooLarge(
+                    f"The table is over the limit of {limits.TABLE_CELLS:,} cells. Split it."
+                )
+    if not frames:
         raise _NoSuchTable("The file has a header but no rows.")
-    records = chain([first], records)
-    if columns.only:
-        position, value = names.index(columns.only[0]), header_key(columns.only[1])
-        records = (row for row in records if header_key(row[position]) == value)
-    batches = [text_frame(dict.fromkeys(kept.values(), ()), [])]
-    while batch := list(islice(records, _BATCH_CELLS // len(names) + 1)):
-        cells = {name: [row[position] for row in batch] for position, name in kept.items()}
-        batches.append(text_frame(cells, [row[-1] for row in batch]))
     return Table(
-        pl.concat(batches[1:] or batches),
+        pl.concat(frames),
         delimiter=delimiter,
         name=sheet.name,
         kind=kind,
@@ -264,32 +264,8 @@ def _parse(sheet: Sheet, kinds: Sequence[Columns]) -> Table:
     )
 
 
-def _records(
-    lines: Iterable[str], delimiter: str, width: int, offset: int, footer: str | None
-) -> Iterator[list[str]]:
-    """Rows of the header's width, each followed by the number of the line on which it starts."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    start = offset + 1
-    try:
-        for row in reader:
-            line, start = start, offset + reader.line_num + 1
-            if "".join(row).strip() in ("", footer):
-                continue
-            if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
-                raise Invalid(
-                    f"Line {line}: the row has {len(row)} cells and the header {width}. "
-                    f"Complete or remove it, and quote any cell that holds {delimiter!r}.",
-                    line=line,
-                )
-            row.append(str(line))
-            yield row
-    except csv.Error as error:
-        raise Invalid(f"Line {start}: a quote is misplaced ({error}).", line=start) from None
-
-
-def text_frame(
-    cells: Mapping[str, Sequence[str | None]], lines: Sequence[str | int]
-) -> pl.DataFrame:
-    frame = pl.DataFrame([pl.Series(name, values, pl.String) for name, values in cells.items()])
-    trimmed = frame.select(pl.all().str.strip_chars().replace("", None))
-    return trimmed.with_columns(pl.Series(LINE, lines).cast(pl.Int64))
+def _only(rows: pl.DataFrame, column: str, value: str) -> pl.DataFrame:
+    alike = [
+        each for each in rows[column].drop_nulls().unique() if header_key(each) == header_key(value)
+    ]
+    return rows.filter(pl.col(column).is_in(alike))

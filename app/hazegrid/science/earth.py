@@ -1,5 +1,7 @@
 """Distances, on a sphere, and true areas, on the WGS 84 ellipsoid."""
 
+import math
+
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
@@ -21,6 +23,17 @@ def unit_vectors(lon: ArrayLike, lat: ArrayLike) -> Floats:
 def chord_to_km(chord: Floats) -> Floats:
     """The great-circle distance of a chord of the unit sphere. Infinity stays infinite."""
     return np.where(np.isinf(chord), np.inf, 2 * RADIUS_KM * np.arcsin(np.minimum(chord / 2, 1)))
+
+
+def unit_vector(lon: float, lat: float) -> Floats:
+    """`unit_vectors` for one place, in a tenth of the time."""
+    lam, phi = math.radians(lon), math.radians(lat)
+    return np.array([math.cos(phi) * math.cos(lam), math.cos(phi) * math.sin(lam), math.sin(phi)])
+
+
+def arc_km(chord: float) -> float:
+    """`chord_to_km` for one finite chord."""
+    return 2 * RADIUS_KM * math.asin(min(chord / 2, 1))
 
 
 def distance_km(lon_a: ArrayLike, lat_a: ArrayLike, lon_b: ArrayLike, lat_b: ArrayLike) -> Floats:

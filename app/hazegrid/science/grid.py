@@ -1,6 +1,7 @@
 """A grid of cells in any CRS: where its cells lie, how large they are, and what covers them."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -22,6 +23,12 @@ from hazegrid.science.cells import ROUNDING, positions
 WGS84 = "EPSG:4326"
 
 Bounds = tuple[float, float, float, float]
+
+_NAMES_A_FILE = re.compile(
+    r"(grids|file|model|defs)\s*=(?!\s*@null(\s|\"|$))|init\s*=(?!\s*(epsg|esri):\d)"
+    r"|(PARAMETERFILE\[\"[^\"]*\"|PROJ4_GRIDS\")\s*,(?!\s*\"@null\")|^\s*(/|\w+://)",
+    re.IGNORECASE,
+)
 
 
 @lru_cache(maxsize=128)
@@ -46,8 +53,12 @@ def crs_label(crs: str) -> str:
 
 
 def check_crs(crs: str) -> None:
-    """Refuse a CRS that does not place coordinates on the Earth."""
+    """Refuse a CRS that does not place coordinates on the Earth, or that names a file."""
     try:
+        if _NAMES_A_FILE.search(crs) or _NAMES_A_FILE.search(CRS(crs).to_wkt()):
+            raise Invalid(
+                "The CRS refers to a file or an address. Give `crs` as a code such as EPSG:4326."
+            )
         if not (CRS(crs).is_geographic or CRS(crs).is_projected):
             raise ProjError(crs)
         transformer(WGS84, crs)

@@ -103,7 +103,11 @@ class ErrorModel:
     @cached_property
     def _law(self) -> tuple[Floats, Floats, Floats]:
         corrected = self.corrections * self._by_distance(self.knots_km)
-        return self.numbers, self.typical, np.array([self.knots_km, corrected])
+        return (
+            self.numbers.reshape(5),
+            self.typical.reshape(4),
+            np.array([self.knots_km, corrected]),
+        )
 
     def scale(self, pm25: Floats, km: Floats, sd: Floats | float) -> Floats:
         return error_scale.scales(*self._law, *np.array(np.broadcast_arrays(pm25, km, sd), float))

@@ -4,7 +4,7 @@ import calendar
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import groupby
 from typing import Literal, get_args
@@ -99,9 +99,13 @@ class Period:
     def first(self) -> date:
         return date.fromordinal(min(self.days))
 
-    @property
+    @cached_property
     def last(self) -> date:
         return date.fromordinal(max(self.days))
+
+    @property
+    def has_ended(self) -> bool:
+        return datetime.now(UTC).date() > self.last
 
 
 def _seasons(december_before: bool) -> list[str]:

@@ -4,6 +4,8 @@ import io
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from enum import Enum
+from functools import cache
 from importlib.resources import files
 from typing import Any, cast
 
@@ -15,8 +17,15 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from hazegrid.errors import Unavailable
 
-_MIGRATION_LOCK = 0x48415A01
 _COPY_ROWS = 200_000
+
+
+class Lock(Enum):
+    """PostgreSQL's advisory locks."""
+
+    MIGRATION = 0x48415A01
+    RASTERS = 0x48415A02
+    BACKUP = 0x48415A03
 
 
 @dataclass(frozen=True)
@@ -32,12 +41,15 @@ EVERYTHING = Page()
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        """`url` is whatever libpq accepts, or SQLAlchemy's spelling of it."""
+    def __init__(self, url: str, lock_seconds: int = 0) -> None:
+        """`url` is whatever libpq accepts, or SQLAlchemy's spelling of it.
+
+        A statement waits so many seconds for another's lock; with 0, for ever.
+        """
         self.url = url = url.replace("postgresql+psycopg://", "postgresql://", 1)
         self.engine = create_engine(
             "postgresql+psycopg://",
-            creator=lambda: _connect(url),
+            creator=lambda: _connect(url, lock_seconds),
             pool_pre_ping=True,
             pool_size=8,
             max_overflow=32,
@@ -68,25 +80,56 @@ class Database:
             raise Unavailable(f"The database cannot be reached{detail}.") from None
 
     def migrate(self) -> None:
-        from alembic import command
-        from alembic.config import Config
-
-        config = Config()
-        location = str(files("hazegrid.migrations")).replace("%", "%%")
-        config.set_main_option("script_location", location)
         with self.writing() as connection:
-            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            lock_schema(connection)
+            if check_not_newer(connection) != known_revisions()[-1]:
+                upgrade(connection)
 
     def close(self) -> None:
         self.engine.dispose()
 
 
-def _connect(url: str) -> psycopg.Connection[Any]:
+@cache
+def known_revisions() -> list[str]:
+    """In order. Each migration's file starts with its revision."""
+    names = (script.name for script in files("hazegrid.migrations.versions").iterdir())
+    return sorted(name[:4] for name in names if name[:4].isdigit())
+
+
+def lock_schema(connection: Connection) -> None:
+    connection.execute(text("SET LOCAL lock_timeout = 0"))
+    connection.execute(select(func.pg_advisory_xact_lock(Lock.MIGRATION.value)))
+
+
+def check_not_newer(connection: Connection) -> str | None:
+    """The schema's revision, if it has one."""
+    if not connection.scalar(text("SELECT to_regclass('alembic_version')")):
+        return None
+    found: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if found and found not in known_revisions():
+        raise Unavailable(
+            f"The database has the schema {found}, of a newer release of Hazegrid or of another "
+            "program, and was left untouched. Upgrade Hazegrid."
+        )
+    return found
+
+
+def upgrade(connection: Connection, revision: str = "head") -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(files("hazegrid.migrations")).replace("%", "%%"))
+    command.upgrade(config, revision)
+
+
+def _connect(url: str, lock_seconds: int) -> psycopg.Connection[Any]:
     connection = psycopg.connect(url, connect_timeout=10)
     # Compiling a query takes longer than running ours, and COPY must write ISO dates.
     connection.execute("SET jit = off; SET datestyle = ISO")
+    # A killed job's statement must end with it, and let go of its locks.
+    connection.execute("SET client_connection_check_interval = '1s'")
+    connection.execute("SELECT set_config('lock_timeout', %s, false)", [f"{lock_seconds}s"])
     connection.commit()
     return connection
 

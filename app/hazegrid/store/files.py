@@ -1,42 +1,172 @@
-"""The file store. A file is written once, and counts only when a row that names it commits."""
+"""The file store: a folder, or a prefix on S3. A file is written once, and never renamed."""
 
 import hashlib
 import os
+import re
 import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import fsspec
 
+from hazegrid.errors import Invalid, Unavailable
+from hazegrid.settings import Settings
+
+_KEY = re.compile(r"[A-Za-z0-9][\w.-]*(/[A-Za-z0-9][\w.-]*)*", re.ASCII)
+_BLOCK = 2**20
+# A listing that is kept would hide other processes' files.
+_S3_OPTIONS = {
+    "use_listings_cache": False,
+    "config_kwargs": {"connect_timeout": 5, "retries": {"total_max_attempts": 2}},
+}
+
 
 class FileStore:
-    def __init__(self, root: Path) -> None:
-        self._system, self._root = fsspec.filesystem("file", auto_mkdir=True), root
+    def __init__(self, root: str, settings: Settings | None = None) -> None:
+        self.root, self.is_remote = root, root.startswith("s3://")
+        self._settings = settings or Settings()
+
+    def __reduce__(self) -> tuple[type["FileStore"], tuple[str]]:
+        """Another machine has credentials of its own, and a place of its own for copies."""
+        return FileStore, (self.root,)
+
+    def __hash__(self) -> int:
+        return hash(self.root)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FileStore) and self.root == other.root
+
+    @cached_property
+    def _system(self) -> Any:
+        if not self.is_remote:
+            return fsspec.filesystem("file", auto_mkdir=True)
+        try:
+            return fsspec.filesystem("s3", **_S3_OPTIONS)
+        except ImportError:
+            raise Unavailable("A store on S3 needs the extra `cluster` installed.") from None
+
+    def _place(self, key: str) -> str:
+        if not _KEY.fullmatch(key):
+            raise Invalid(f"{key[:80]!r} cannot name a stored file.")
+        return f"{self.root}/{key}"
+
+    @contextmanager
+    def _reaching(self) -> Iterator[Any]:
+        system = self._system
+        if not self.is_remote:
+            yield system
+            return
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield system
+        except (BotoCoreError, ClientError, PermissionError) as error:
+            raise Unavailable("The file store cannot be reached. Try again shortly.") from error
 
     def write(self, key: str, content: IO[bytes]) -> None:
-        with self._system.open(str(self.path(key)), "wb") as file:
-            shutil.copyfileobj(content, file, 2**20)
-            file.flush()
-            os.fsync(file.fileno())
+        """The key must first be claimed: see `loose_files`."""
+        with self._reaching() as system, system.open(self._place(key), "wb") as file:
+            shutil.copyfileobj(content, file, _BLOCK)
+            if not self.is_remote:
+                file.flush()
+                os.fsync(file.fileno())
+                for folder in Path(key).parents:
+                    _sync(Path(self.root, folder))
 
     def write_file(self, key: str, source: Path) -> None:
         with source.open("rb") as content:
             self.write(key, content)
 
-    def read(self, key: str) -> bytes:
-        return bytes(self._system.cat_file(str(self.path(key))))
+    @contextmanager
+    def open(self, key: str) -> Iterator[IO[bytes]]:
+        with self._reaching() as system, system.open(self._place(key), "rb") as file:
+            yield file
 
-    def path(self, key: str) -> Path:
-        """Where a library that needs a path can read the file."""
-        return self._root / key
+    def read(self, key: str) -> bytes:
+        with self._reaching() as system:
+            return bytes(system.cat_file(self._place(key)))
 
     def exists(self, key: str) -> bool:
-        return bool(self._system.exists(str(self.path(key))))
+        with self._reaching() as system:
+            return bool(system.exists(self._place(key)))
 
     def remove(self, key: str) -> None:
         """Remove a file or a folder, if it is there."""
-        if self.exists(key):
-            self._system.rm(str(self.path(key)), recursive=True)
+        with self._reaching() as system, suppress(FileNotFoundError):
+            system.rm(self._place(key), recursive=True)
+
+    def is_usable(self) -> bool:
+        if not self.is_remote:
+            return os.access(self.root, os.R_OK | os.W_OK)
+        with self._reaching() as system:
+            try:
+                system.call_s3("head_bucket", Bucket=self.root.split("/")[2])
+            except FileNotFoundError:
+                return False
+        return True
+
+    def path(self, key: str, folder: Path | None = None) -> Path:
+        """Where a library that needs a path can read the file, if it does so at once.
+
+        A remote file is copied: into `folder`, or else among the copies that this machine keeps.
+        """
+        place = self._place(key)
+        if not self.is_remote:
+            return Path(place)
+        copy = (folder or self._settings.cache / "copies") / hashlib.sha256(
+            place.encode()
+        ).hexdigest()
+        with suppress(FileNotFoundError):
+            os.utime(copy)
+            return copy
+        copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not folder:
+            _trim(copy.parent, int(self._settings.copies_gb * 1e9))
+        with tempfile.NamedTemporaryFile(dir=copy.parent) as draft:
+            with self._reaching() as system:
+                system.get_file(place, draft.name)
+            os.fsync(draft.fileno())
+            with suppress(FileExistsError):
+                os.link(draft.name, copy)
+        return copy
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A path that is only looked up when it is opened, since a copy may not last."""
+
+    store: FileStore
+    key: str
+
+    def __fspath__(self) -> str:
+        return str(self.store.path(self.key))
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _trim(folder: Path, most_bytes: int) -> None:
+    """Remove the copies that were used longest ago, but none that may be about to be opened."""
+    found = []
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            found.append((path.stat(), path))
+    kept = 0
+    for status, path in sorted(found, key=lambda each: -each[0].st_mtime):
+        kept += status.st_size
+        if kept > most_bytes and status.st_mtime < time.time() - 10:
+            path.unlink(missing_ok=True)
 
 
 def file_digest(path: Path) -> str:

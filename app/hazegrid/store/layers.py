@@ -12,10 +12,8 @@ from sqlalchemy.dialects.postgresql import insert
 from hazegrid.errors import Conflict, NotFound, listing
 from hazegrid.science.features import Variable
 from hazegrid.store import revisions
-from hazegrid.store.database import EVERYTHING, Connection, Page
+from hazegrid.store.database import EVERYTHING, Connection, Lock, Page
 from hazegrid.store.tables import layers, pinned_layers, rasters, variables
-
-_RASTER_LOCK = 0x48415A02
 
 
 class RasterDescription(BaseModel):
@@ -81,6 +79,16 @@ def has_raster(connection: Connection, raster: str) -> bool:
     return bool(connection.scalar(select(exists().where(rasters.c.raster == raster))))
 
 
+def some_rasters(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(layers.c.raster).limit(5)))
+
+
+def described(connection: Connection, raster: str) -> RasterDescription:
+    return RasterDescription(
+        **connection.scalars(select(rasters.c.description).filter_by(raster=raster)).one()
+    )
+
+
 def add_raster(
     connection: Connection, raster: str, footprint: shapely.Geometry, description: dict[str, Any]
 ) -> None:
@@ -131,12 +139,12 @@ def remove(connection: Connection, name: str, period: str | None) -> None:
 
 def hold_rasters(connection: Connection) -> None:
     """Keep every raster, even one that is replaced meanwhile, until the transaction ends."""
-    connection.execute(select(func.pg_advisory_xact_lock_shared(_RASTER_LOCK)))
+    connection.execute(select(func.pg_advisory_xact_lock_shared(Lock.RASTERS.value)))
 
 
 def drop_unused_rasters(connection: Connection) -> list[str]:
     """Forget the rasters that no layer or version names, unless someone holds them all."""
-    if not connection.scalar(select(func.pg_try_advisory_xact_lock(_RASTER_LOCK))):
+    if not connection.scalar(select(func.pg_try_advisory_xact_lock(Lock.RASTERS.value))):
         return []
     unused = (~exists().where(t.c.raster == rasters.c.raster) for t in (layers, pinned_layers))
     return list(connection.scalars(delete(rasters).where(*unused).returning(rasters.c.raster)))

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from hazegrid.errors import Conflict
 from hazegrid.science.autocorrelation import MoransI
 from hazegrid.science.calibration import DistanceScores, Importance
 from hazegrid.science.features import Variable
@@ -84,6 +85,27 @@ class Manifest(Summary):
     layers: dict[str, dict[str, Source]] = Field(description="By period, then by variable")
     libraries: dict[str, str]
     files: dict[str, str] = Field(description="SHA-256 of the version's other files")
+
+    imported_from: str | None = Field(None, description="Its name in the installation that made it")
+
+    @classmethod
+    def of(cls, stored: Any) -> "Manifest":
+        if isinstance(stored, dict) and stored.get("format") not in range(1, FORMAT + 1):
+            raise Conflict(
+                f"The version has the format {stored.get('format')}, of a newer release of "
+                "Hazegrid, and was left untouched. Upgrade Hazegrid."
+            )
+        return cls.model_validate(stored)
+
+    @property
+    def pinned(self) -> dict[tuple[str, str], str]:
+        """The rasters that it answers from, by variable and layer."""
+        return {
+            (variable, part.layer): part.raster
+            for sources in self.layers.values()
+            for variable, source in sources.items()
+            for part in source.parts
+        }
 
     @property
     def reference(self) -> str:

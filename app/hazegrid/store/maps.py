@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import BaseModel, Field
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from hazegrid.errors import Invalid, NotFound, listing
 from hazegrid.science.grid import Bounds
+from hazegrid.store import loose_files
 from hazegrid.store.database import Connection, Page
 from hazegrid.store.tables import maps
 
@@ -76,13 +77,31 @@ class StoredMap:
         """The mask as it was, since its region set may be replaced."""
         return f"{self.folder}/mask.wkb"
 
+    @property
+    def keys(self) -> list[str]:
+        made = self.description
+        draws, mask = (
+            [self.draws_key] * made.regional_intervals,
+            [self.mask_key] * bool(made.inputs.mask),
+        )
+        return [self.raster_key, *draws, *mask]
 
-def add(connection: Connection, stored: StoredMap) -> bool:
+
+def add(connection: Connection, stored: StoredMap, size: int) -> bool:
     """False if another job has meanwhile made the same map."""
     description = stored.description.model_dump(mode="json")
     columns = {name: description[name] for name in ("id", "model", "version", "grid")}
-    entry = insert(maps).values(**columns, folder=stored.folder, description=description)
+    entry = insert(maps).values(
+        **columns, folder=stored.folder, bytes=size, description=description
+    )
     return bool(connection.scalar(entry.on_conflict_do_nothing().returning(maps.c.id)))
+
+
+def ask_again(connection: Connection, map_id: str) -> bool:
+    """Whether the map is there. If so, it is now the last to expire."""
+    return bool(
+        connection.execute(update(maps).filter_by(id=map_id).values(asked=func.now())).rowcount
+    )
 
 
 def find(connection: Connection, map_id: str) -> StoredMap | None:
@@ -102,7 +121,23 @@ def listed(connection: Connection, page: Page, model: str | None) -> list[MapDes
     return [MapDescription(**description) for description in connection.scalars(page.of(query))]
 
 
-def remove(connection: Connection, map_id: str) -> StoredMap:
-    stored = get(connection, map_id)
+def remove(connection: Connection, map_id: str) -> None:
+    loose_files.release(connection, "files", [get(connection, map_id).folder])
     connection.execute(delete(maps).filter_by(id=map_id))
-    return stored
+
+
+def total_bytes(connection: Connection) -> int:
+    return int(connection.scalar(select(func.sum(maps.c.bytes))) or 0)
+
+
+def expire(connection: Connection, budget: int) -> list[MapDescription]:
+    """Remove those asked for longest ago, until the rest fit. The newest always stays."""
+    total = func.sum(maps.c.bytes).over(order_by=(maps.c.asked.desc(), maps.c.id)).label("total")
+    ranked = select(maps.c.id, maps.c.bytes, total).subquery().c
+    over = select(ranked.id).where(ranked.total > budget, ranked.total > ranked.bytes)
+    rows = connection.execute(
+        select(maps).where(maps.c.id.in_(over)).with_for_update(skip_locked=True)
+    ).all()
+    for row in rows:
+        remove(connection, row.id)
+    return [MapDescription(**row.description) for row in rows]

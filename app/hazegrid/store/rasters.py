@@ -1,9 +1,11 @@
 """Stored rasters: Cloud Optimized GeoTIFFs, read a window at a time."""
 
 import math
+import os
+import shutil
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,54 +13,86 @@ from typing import Any
 import numpy as np
 import rasterio
 import rasterio.shutil
-from cachetools import LRUCache, cached
+from cachetools import LRUCache
 from numpy.typing import NDArray
+from pyproj import CRS
+from rasterio.errors import RasterioError
 
+from hazegrid import limits
+from hazegrid.errors import NoSpace, Problem
 from hazegrid.science.arrays import Floats
 from hazegrid.science.cells import TILE
 from hazegrid.science.grid import Grid, Window
 from hazegrid.science.sampling import Raster
+from hazegrid.store.files import FileStore, StoredFile
 
-_TILE_CACHE_BYTES = 256 * 2**20
+File = Path | StoredFile
+
 _GDAL_CACHE_BYTES = 128 * 2**20
+
+_tiles: LRUCache[tuple[File, int, Window], Floats] = LRUCache(
+    limits.TILE_CACHE_BYTES, getsizeof=lambda cells: cells.nbytes + 1000
+)
+_tiles_lock = threading.Lock()
 
 
 def key(raster: str) -> str:
     return f"rasters/{raster}.tif"
 
 
-def open_raster(path: Path, band: int = 1) -> Raster:
+def open_layer(store: FileStore, raster: str) -> Raster:
+    return open_raster(StoredFile(store, key(raster)))
+
+
+def open_raster(path: File, band: int = 1) -> Raster:
     """A stored file never changes, so its path is a sound key for the caches."""
-    return Raster(_grid(path), partial(_read, path, band))
+    return Raster(_grid(path), partial(_read, path, band), partial(_in_memory, path, band))
+
+
+@contextmanager
+def _opened(path: File) -> Iterator[Any]:
+    """For each read anew, since a GDAL dataset cannot be shared between threads."""
+    try:
+        with rasterio.open(os.fspath(path), driver="GTiff") as file:
+            yield file
+    except (RasterioError, FileNotFoundError) as error:
+        if not isinstance(path, StoredFile):
+            raise
+        raise Problem(
+            f"The stored file {path.key} is missing or damaged. Restore it from a backup."
+        ) from error
 
 
 @lru_cache(maxsize=4096)
-def _grid(path: Path) -> Grid:
-    with rasterio.open(path, driver="GTiff") as file:
+def _grid(path: File) -> Grid:
+    with _opened(path) as file:
         return Grid(file.crs.to_wkt(), file.transform, file.height, file.width)
 
 
-def _read(path: Path, band: int, window: Window) -> Floats:
-    small = window.height * window.width <= TILE**2
-    return (_cached_cells if small else _cells)(path, band, window)
+def _in_memory(path: File, band: int, window: Window) -> Floats:
+    with _tiles_lock:
+        return _tiles[path, band, window]
 
 
-def _cells(path: Path, band: int, window: Window) -> Floats:
-    # Opened for each read, since a GDAL dataset cannot be shared between threads.
-    with rasterio.open(path, driver="GTiff") as file:
+def _read(path: File, band: int, window: Window) -> Floats:
+    with suppress(KeyError):
+        return _in_memory(path, band, window)
+    with _opened(path) as file:
         cells: Floats = file.read(band, window=window.ranges, out_dtype=np.float64)
     cells.flags.writeable = False
+    if window.size <= TILE**2:
+        with _tiles_lock:
+            _tiles[path, band, window] = cells
     return cells
 
 
-_cached_cells = cached(
-    LRUCache(_TILE_CACHE_BYTES, getsizeof=lambda cells: cells.nbytes + 500), lock=threading.Lock()
-)(_cells)
+def cached_bytes() -> int:
+    return int(_tiles.currsize)
 
 
-def overview(path: Path, most_pixels: int, band: int = 1) -> Floats:
+def overview(path: File, most_pixels: int, band: int = 1) -> Floats:
     """The whole band, thinned to at most so many cells a side."""
-    with rasterio.open(path, driver="GTiff") as file:
+    with _opened(path) as file:
         step = math.ceil(max(file.shape) / most_pixels)
         shape = tuple(math.ceil(size / step) for size in file.shape)
         return np.asarray(file.read(band, out_shape=shape, out_dtype=np.float64))
@@ -68,10 +102,13 @@ class Draft:
     """A raster being written. NaN marks a cell without a value."""
 
     def __init__(self, file: Any) -> None:
-        self._file = file
+        self._file, self.values = file, 0
 
     def write(self, window: Window, cells: NDArray[Any], band: int = 1) -> None:
-        self._file.write(cells.astype(self._file.dtypes[0]), band, window=window.ranges)
+        """Each cell at most once."""
+        stored = cells.astype(self._file.dtypes[0])
+        self._file.write(stored, band, window=window.ranges)
+        self.values += int(np.count_nonzero(~np.isnan(stored)))
 
     def describe(self, names: Sequence[str], units: Sequence[str], **tags: str) -> None:
         self._file.descriptions, self._file.units = names, units
@@ -83,8 +120,9 @@ def writing(path: Path, grid: Grid, bands: int = 1, dtype: str = "float32") -> I
     """Write a Cloud Optimized GeoTIFF in bounded memory."""
     plain = path.with_suffix(".draft.tif")
     layout = {"tiled": True, "interleave": "band", "bigtiff": "if_safer", "sparse_ok": True}
-    place = {"crs": grid.crs, "transform": grid.transform}
-    with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES):
+    # As WKT, since GDAL would take other text for a file's name before a CRS's.
+    place = {"crs": CRS(grid.crs).to_wkt(), "transform": grid.transform}
+    with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES), _noticing_a_full_disk(path.parent):
         with rasterio.open(
             plain,
             "w",
@@ -97,16 +135,33 @@ def writing(path: Path, grid: Grid, bands: int = 1, dtype: str = "float32") -> I
             dtype=dtype,
             nodata=np.nan,
         ) as file:
-            yield Draft(file)
+            yield (draft := Draft(file))
         rasterio.shutil.copy(
             plain,
             path,
             driver="COG",
             compress="deflate",
             level=1,
+            num_threads="all_cpus",
             predictor="yes",
             blocksize=TILE,
             resampling="nearest",
             bigtiff="if_safer",
         )
+        # GDAL only logs a failure to write its last blocks, which then read as having no value.
+        with rasterio.open(path, driver="GTiff") as file:
+            blocks = (file.read(window=each.ranges) for each in grid.whole.tiles(2 * TILE))
+            if sum(np.count_nonzero(~np.isnan(block)) for block in blocks) != draft.values:
+                raise NoSpace("A raster could not be written whole, so the disk must be full")
     plain.unlink()
+
+
+@contextmanager
+def _noticing_a_full_disk(folder: Path) -> Iterator[None]:
+    """GDAL's errors seldom say so."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.startswith("rasterio") and shutil.disk_usage(folder).free < 2**22:
+            raise NoSpace from error
+        raise

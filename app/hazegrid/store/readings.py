@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
 import polars as pl
-from sqlalchemy import Integer, Table, bindparam, delete, func, select, text
+from sqlalchemy import ARRAY, Integer, Table, bindparam, cast, delete, func, select, text
 
 from hazegrid.readers.stations import SAMPLING_INTERVAL
 from hazegrid.science.periods import Period
@@ -18,10 +19,38 @@ def upsert(connection: Connection, table: Table, rows: pl.DataFrame) -> tuple[in
     """Store rows with distinct keys, and count those inserted and those updated."""
     if rows.is_empty():
         return 0, 0
-    key = [column.name for column in table.primary_key]
-    values = [column.name for column in table.columns if column.name not in key]
+    key = table.primary_key.columns.keys()
+    rows = rows.select(table.columns.keys()).sort(key)
+    may_exist = pl.col(key[0]).is_in(_groups_with_stored_rows(connection, table, rows))
+    inserted, updated = _merge(connection, table, rows.filter(may_exist))
+    copy_in(connection, table.name, new := rows.filter(~may_exist))
+    if inserted + new.height > 10_000:
+        # The next query may come before autovacuum has seen how the table has grown.
+        connection.execute(text(f"ANALYZE {table.name}"))
+    return inserted + new.height, updated
+
+
+def _groups_with_stored_rows(connection: Connection, table: Table, rows: pl.DataFrame) -> list[Any]:
+    """Values of the key's first column for which the span of the second holds any stored row."""
+    first, second = table.primary_key.columns
+    spans = rows.group_by(first.name).agg(low=pl.min(second.name), high=pl.max(second.name))
+    arrays = (
+        cast(span.to_list(), ARRAY(c.type))
+        for span, c in zip(spans, (first, second, second), strict=True)
+    )
+    span = func.unnest(*arrays).table_valued("name", "low", "high").render_derived().c
+    # With a limit, so that each is one look into the index, whatever the planner believes.
+    stored = select(second).where(first == span.name, second.between(span.low, span.high)).limit(1)
+    return list(connection.scalars(select(span.name).where(stored.scalar_subquery().is_not(None))))
+
+
+def _merge(connection: Connection, table: Table, rows: pl.DataFrame) -> tuple[int, int]:
+    if rows.is_empty():
+        return 0, 0
+    key = table.primary_key.columns.keys()
+    values = [name for name in rows.columns if name not in key]
     connection.execute(text(f"CREATE TEMPORARY TABLE staging (LIKE {table.name})"))
-    copy_in(connection, "staging", rows.select(*key, *values).sort(key))
+    copy_in(connection, "staging", rows)
     connection.execute(text("ANALYZE staging"))
     same_key = " AND ".join(f"old.{name} = staging.{name}" for name in key)
     differs = " OR ".join(f"old.{name} <> staging.{name}" for name in values)
@@ -39,9 +68,6 @@ def upsert(connection: Connection, table: Table, rows: pl.DataFrame) -> tuple[in
         )
     )
     connection.execute(text("DROP TABLE staging"))
-    if inserted.rowcount > 10_000:
-        # The next query may come before autovacuum has seen how the table has grown.
-        connection.execute(text(f"ANALYZE {table.name}"))
     return inserted.rowcount, updated.rowcount
 
 

@@ -1,27 +1,50 @@
 """Everything that one installation has stored, as one process sees it."""
 
-from hazegrid.science.sampling import Raster
+from functools import partial
+
+from hazegrid.errors import Unavailable
 from hazegrid.settings import Settings
-from hazegrid.store import layers, rasters
-from hazegrid.store.database import Database
+from hazegrid.store import layers, loose_files, rasters, versions
+from hazegrid.store.database import Database, check_not_newer
 from hazegrid.store.files import FileStore
+from hazegrid.store.loose_files import Area
 
 
 class Storage:
-    def __init__(self, settings: Settings, database_url: str) -> None:
+    def __init__(self, settings: Settings, database_url: str, lock_seconds: int = 0) -> None:
         self.settings = settings
-        self.database = Database(database_url)
-        self.files = FileStore(settings.home / "files")
-        self.models = FileStore(settings.models_folder)
+        self.database = Database(database_url, lock_seconds)
+        self.files = FileStore(settings.files_root, settings)
+        self.models = FileStore(settings.models_root, settings)
+        self.areas: dict[Area, FileStore] = {"files": self.files, "models": self.models}
+        # Not a method, so that a task which takes it to another machine takes no secret along.
+        self.open_raster = partial(rasters.open_layer, self.files)
 
     def __reduce__(self) -> tuple[type["Storage"], tuple[Settings, str]]:
         """Another process opens connections of its own."""
         return Storage, (self.settings, self.database.url)
 
-    def open_raster(self, raster: str) -> Raster:
-        return rasters.open_raster(self.files.path(rasters.key(raster)))
-
-    def remove_unused_rasters(self) -> None:
+    def sweep(self) -> None:
+        """Remove the files that nothing needs any more."""
         with self.database.writing() as connection:
-            for raster in layers.drop_unused_rasters(connection):
-                self.files.remove(rasters.key(raster))
+            loose_files.release(
+                connection, "files", map(rasters.key, layers.drop_unused_rasters(connection))
+            )
+        with self.database.writing() as connection:
+            for area, key in loose_files.abandoned(connection):
+                self.areas[area].remove(key)
+
+    def check(self) -> None:
+        """Refuse unless this release can serve from the database, and the files are its own."""
+        self.database.check()
+        with self.database.reading() as connection:
+            check_not_newer(connection)
+            expected = {
+                self.files: [rasters.key(each) for each in layers.some_rasters(connection)],
+                self.models: versions.some_folders(connection),
+            }
+        for store, keys in expected.items():
+            if not store.is_usable():
+                raise Unavailable("The file store is missing, or cannot be written to.")
+            if keys and not any(map(store.exists, keys)):
+                raise Unavailable("The file store lacks the database's files. Is it the right one?")

@@ -19,6 +19,7 @@ MANIFEST = "manifest.json"
 STATE = "state.safetensors"
 READINGS = "readings.parquet"
 HELD_OUT = "held_out.parquet"
+CONTENTS = STATE, READINGS, HELD_OUT
 
 
 def folder(model: str, version: int) -> str:
@@ -51,8 +52,12 @@ def write(store: FileStore, manifest: Manifest, contents: Mapping[str, bytes]) -
 
 
 def read_state(store: FileStore, manifest: Manifest) -> State:
+    return unpack_state(read(store, manifest, STATE))
+
+
+def unpack_state(content: bytes) -> State:
     state: State = {}
-    for path, array in safetensors.numpy.load(_read(store, manifest, STATE)).items():
+    for path, array in safetensors.numpy.load(content).items():
         *parents, name = path.split("/")
         level = state
         for parent in parents:
@@ -62,10 +67,10 @@ def read_state(store: FileStore, manifest: Manifest) -> State:
 
 
 def read_table(store: FileStore, manifest: Manifest, name: str) -> pl.DataFrame:
-    return pl.read_parquet(_read(store, manifest, name))
+    return pl.read_parquet(read(store, manifest, name))
 
 
-def _read(store: FileStore, manifest: Manifest, name: str) -> bytes:
+def read(store: FileStore, manifest: Manifest, name: str) -> bytes:
     key = f"{folder(manifest.model, manifest.version)}/{name}"
     content = store.read(key) if store.exists(key) else b""
     if hashlib.sha256(content).hexdigest() != manifest.files[name]:

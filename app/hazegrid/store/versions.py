@@ -1,11 +1,13 @@
 """Models, their versions and their aliases."""
 
+from collections.abc import Mapping
+
 from pydantic import BaseModel
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from hazegrid.errors import Conflict, NotFound, listing
-from hazegrid.store import version_files
+from hazegrid.store import loose_files, version_files
 from hazegrid.store.database import EVERYTHING, Connection, Page
 from hazegrid.store.files import FileStore
 from hazegrid.store.manifest import Manifest, Summary
@@ -56,7 +58,7 @@ def resolve(connection: Connection, reference: str) -> tuple[str, int]:
 def manifest(connection: Connection, name: str, version: int) -> Manifest:
     query = select(versions.c.manifest).filter_by(model=name, version=version)
     if stored := connection.scalar(query):
-        return Manifest(**stored)
+        return Manifest.of(stored)
     raise NotFound(f"{name}@{version} has been deleted.")
 
 
@@ -67,13 +69,18 @@ def summaries(connection: Connection, name: str, page: Page) -> list[Summary]:
     return [Summary(**row) for row in connection.execute(page.of(query)).mappings()]
 
 
+def some_folders(connection: Connection) -> list[str]:
+    rows = connection.execute(select(versions.c.model, versions.c.version).limit(5))
+    return [version_files.folder(*row) for row in rows]
+
+
 def matching(connection: Connection, name: str, fingerprint: str) -> int | None:
     query = select(func.max(versions.c.version)).filter_by(model=name, fingerprint=fingerprint)
     number: int | None = connection.scalar(query)
     return number
 
 
-def _lock(connection: Connection, name: str) -> int:
+def lock(connection: Connection, name: str) -> int:
     """Keep others from changing the model until the transaction ends; give its last number."""
     connection.execute(insert(models).values(name=name, last_version=0).on_conflict_do_nothing())
     last = select(models.c.last_version).filter_by(name=name).with_for_update(key_share=True)
@@ -81,7 +88,7 @@ def _lock(connection: Connection, name: str) -> int:
 
 
 def next_number(connection: Connection, store: FileStore, name: str) -> int:
-    number = _lock(connection, name) + 1
+    number = lock(connection, name) + 1
     # Homes may share a model store, and one must never write over another's version.
     while store.exists(version_files.folder(name, number)):
         number += 1
@@ -89,30 +96,39 @@ def next_number(connection: Connection, store: FileStore, name: str) -> int:
     return number
 
 
-def add(connection: Connection, manifest: Manifest, fingerprint: str) -> None:
+def add(
+    connection: Connection,
+    store: FileStore,
+    manifest: Manifest,
+    contents: Mapping[str, bytes],
+    fingerprint: str,
+) -> None:
+    loose_files.claim(connection, "models", version_files.folder(manifest.model, manifest.version))
+    version_files.write(store, manifest, contents)
     first = not listed(connection, name=manifest.model)
     key = {"model": manifest.model, "version": manifest.version}
     stored = manifest.model_dump(mode="json")
     connection.execute(insert(versions).values(**key, fingerprint=fingerprint, manifest=stored))
-    pinned = {
-        (variable, part.layer): {"variable": variable, "period": part.layer, "raster": part.raster}
-        for sources in manifest.layers.values()
-        for variable, source in sources.items()
-        for part in source.parts
-    }
+    pinned = [
+        {"variable": variable, "period": layer, "raster": raster}
+        for (variable, layer), raster in manifest.pinned.items()
+    ]
     if pinned:
-        connection.execute(insert(pinned_layers).values(key), list(pinned.values()))
+        connection.execute(insert(pinned_layers).values(key), pinned)
     if first:
         set_alias(connection, manifest.model, PRODUCTION, manifest.version)
 
 
-def set_alias(connection: Connection, name: str, alias: str, version: int) -> None:
-    _lock(connection, name)
+def set_alias(connection: Connection, name: str, alias: str, version: int) -> int | None:
+    """Gives the version that had it."""
+    lock(connection, name)
     resolve(connection, f"{name}@{version}")
+    previous = get(connection, name).aliases.get(alias)
     entry = insert(aliases).values(model=name, alias=alias, version=version)
     connection.execute(
         entry.on_conflict_do_update(index_elements=["model", "alias"], set_={"version": version})
     )
+    return previous
 
 
 def remove_alias(connection: Connection, name: str, alias: str) -> None:
@@ -120,9 +136,9 @@ def remove_alias(connection: Connection, name: str, alias: str) -> None:
         raise NotFound(f"{name} has no alias {alias!r}.")
 
 
-def remove(connection: Connection, name: str, version: int | None = None) -> list[int]:
-    """Remove one version, or all, and say which. Their folders are the caller's to remove."""
-    _lock(connection, name)
+def remove(connection: Connection, name: str, version: int | None = None) -> None:
+    """One version, or all."""
+    lock(connection, name)
     model = get(connection, name)
     numbers = model.versions if version is None else [version]
     held = [alias for alias, number in model.aliases.items() if number == version]
@@ -134,4 +150,4 @@ def remove(connection: Connection, name: str, version: int | None = None) -> lis
     connection.execute(
         delete(versions).filter_by(model=name).where(versions.c.version.in_(numbers))
     )
-    return numbers
+    loose_files.release(connection, "models", (version_files.folder(name, n) for n in numbers))

@@ -1,10 +1,7 @@
 """Binding a version to a period, or refusing one for which it would be plausibly wrong."""
 
 import statistics
-import threading
 from collections.abc import Sequence
-
-from cachetools import LRUCache
 
 from hazegrid.errors import Invalid, listing
 from hazegrid.science import sources
@@ -13,15 +10,12 @@ from hazegrid.science.sources import Source
 from hazegrid.store import layers, readings, revisions
 from hazegrid.store.database import Connection
 from hazegrid.store.storage import Storage
-from hazegrid.workflows import covariates
+from hazegrid.workflows import covariates, memory
 from hazegrid.workflows.estimator import Estimator
-from hazegrid.workflows.loading import Version, load
+from hazegrid.workflows.loading import Version, load, numbered
 from hazegrid.workflows.network import Network, periods_holding
 
 LATEST = "latest"
-
-_cache: LRUCache[object, Estimator] = LRUCache(16)
-_cache_lock = threading.Lock()
 
 
 def bind(storage: Storage, connection: Connection, reference: str, period: str) -> Estimator:
@@ -30,16 +24,17 @@ def bind(storage: Storage, connection: Connection, reference: str, period: str) 
     key: tuple[object, ...] = storage, version.manifest.reference, when
     if when not in version.periods:
         key += revisions.current(connection, "readings"), revisions.current(connection, "layers")
-    with _cache_lock:
-        estimator = _cache.get(key)
-    if estimator is None:
-        estimator = (
-            _bind(storage, connection, version, when)
+    estimator = memory.remembered(
+        key,
+        lambda: (
+            bound(storage, connection, version, when)
             if when
             else _latest(storage, connection, version)
-        )
-        with _cache_lock:
-            _cache[key] = estimator
+        ),
+        lambda estimator: estimator.size,
+    )
+    # Used again, so that the cache drops the version only after the estimators that hold it.
+    numbered(storage, connection, version.manifest.model, version.manifest.version)
     return estimator
 
 
@@ -54,13 +49,13 @@ def _latest(storage: Storage, connection: Connection, version: Version) -> Estim
     for arrived in reversed(periods_holding(labels, last.length, last.december_before)):
         if (candidate := arrived.shifted(version.kind.lags[-1])).ordinal > last.ordinal:
             try:
-                return _bind(storage, connection, version, candidate)
+                return bound(storage, connection, version, candidate)
             except Invalid:
                 continue
-    return _bind(storage, connection, version, last)
+    return bound(storage, connection, version, last)
 
 
-def _bind(storage: Storage, connection: Connection, version: Version, period: Period) -> Estimator:
+def bound(storage: Storage, connection: Connection, version: Version, period: Period) -> Estimator:
     manifest, kind, length = version.manifest, version.kind, version.periods[0].length
     if period.length != length:
         raise Invalid(

@@ -69,7 +69,7 @@ def estimate_cohort(run: Run, request: CohortRequest) -> CohortDone:
 
     # For each person: days; their sums of estimate, scale and applicability; and periods.
     sums, refused = np.zeros((5, len(ids))), {}
-    with parallel.local_executor() as executor:
+    with parallel.local_pool() as pool:  # addresses stay on this machine
         for done, period in enumerate(periods):
             run.progress(0.1 + 0.85 * done / len(periods), "Estimating")
             if not len(active := np.flatnonzero(days := stays.days_in(period))):
@@ -87,7 +87,7 @@ def estimate_cohort(run: Run, request: CohortRequest) -> CohortDone:
                 partial(_terms, estimator, stays.lon[batch], stays.lat[batch], days[batch])
                 for batch in batches
             )
-            for batch, terms in zip(batches, parallel.in_order(executor, tasks), strict=True):
+            for batch, terms in zip(batches, pool.in_order(tasks), strict=True):
                 np.add.at(sums.T, stays.person[batch], terms)
     if refused and not sums[0].any():
         raise Invalid(
@@ -164,4 +164,4 @@ def _table(
     return frame.with_columns(reason=reason)
 
 
-HANDLER = Handler("cohort", "maps", CohortRequest, estimate_cohort)
+HANDLER = Handler("cohort", "maps", CohortRequest, estimate_cohort, private=True)

@@ -60,8 +60,8 @@ def run_contest(run: Run, contest: Contest) -> Table:
         for each, training in zip(contest.contestants, trainings, strict=True)
         for split in splits
     ]
-    with parallel.local_executor() as executor:
-        results = run_trials(executor, trials, run.progress)
+    with parallel.pool(run.storage.settings) as pool:
+        results = run_trials(pool, trials, run.progress)
 
     rows = [Row(**dict(each), validation=[]) for each in contest.contestants]
     for number, split in enumerate(splits):

@@ -8,7 +8,7 @@ from hazegrid import limits
 from hazegrid.errors import Invalid
 from hazegrid.science.grid import WGS84, Bounds, check_crs, is_geographic
 from hazegrid.store import grids, regions
-from hazegrid.store.storage import Storage
+from hazegrid.store.database import Connection
 from hazegrid.workflows.fields import Name, Request
 
 
@@ -45,16 +45,17 @@ class GridDefinition(Request):
         return self
 
 
-def define_grid(storage: Storage, request: GridDefinition) -> tuple[grids.NamedGrid, bool]:
+def define_grid(connection: Connection, request: GridDefinition) -> tuple[grids.NamedGrid, bool]:
     """The grid, and whether it is new."""
     grid = grids.NamedGrid(**dict(request))
-    with storage.database.writing() as connection:
-        if grid.mask:
-            shapes = [region.shape for region in regions.members(connection, grid.mask)]
-            cells = grid.cells
-            if not any(cells.window_around(cells.to_cells(shape)).size for shape in shapes):
-                raise Invalid(
-                    f"The mask {grid.mask} lies outside the `bounds`, which must be in the units "
-                    "of the `crs`."
-                )
-        return grid, grids.add(connection, grid)
+    if grid.mask:
+        shapes, cells = (
+            [region.shape for region in regions.members(connection, grid.mask)],
+            grid.cells,
+        )
+        if not any(cells.window_around(cells.to_cells(shape)).size for shape in shapes):
+            raise Invalid(
+                f"The mask {grid.mask} lies outside the `bounds`, which must be in the units of "
+                "the `crs`."
+            )
+    return grid, grids.add(connection, grid)

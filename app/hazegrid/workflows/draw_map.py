@@ -55,7 +55,7 @@ def as_png(storage: Storage, stored: StoredMap, band: str) -> bytes:
         members = regions.members(connection, mask) if mask else []
     rings = shapely.get_rings(shapely.get_parts([grid.to_cells(r.shape) for r in members] or None))
     borders = [np.column_stack(grid.xy(*shapely.get_coordinates(ring).T)) for ring in rings]
-    values = rasters.overview(storage.files.path(stored.raster_key), _MOST_PIXELS, made.band(band))
+    values = rasters.overview(stored_maps.file(storage, stored), _MOST_PIXELS, made.band(band))
     label, colours, bottom, top = _colours(made, band, values)
     west, south, east, north = grid.bounds
     geographic = is_geographic(made.crs)

@@ -1,17 +1,18 @@
 """A version, bound to the inputs of one period and ready to estimate anywhere."""
 
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from hazegrid.science import intervals
 from hazegrid.science.arrays import Floats
 from hazegrid.science.features import FeatureBuilder, OpenRaster
 from hazegrid.science.models.base import Bands
 from hazegrid.science.periods import Period
-from hazegrid.science.samples import Places, Readings, thinned
+from hazegrid.science.samples import NO_STATION, Places, Readings, evenly
 from hazegrid.science.sources import Source
 from hazegrid.workflows.loading import Version
 from hazegrid.workflows.network import Network
@@ -28,7 +29,7 @@ class Estimates:
     """How many estimates were raised to zero."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Estimator:
     version: Version
     period: Period
@@ -38,9 +39,29 @@ class Estimator:
     sources: dict[int, dict[str, Source]]
     open_raster: OpenRaster
 
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        """What every answer of its says, besides whether it is provisional."""
+        manifest = self.version.manifest
+        return {
+            "model": manifest.model,
+            "version": manifest.version,
+            "period": str(self.period),
+            "period_trained": self.period_trained,
+            "stations_used": self.stations_used,
+        }
+
     @property
-    def provisional(self) -> bool:
-        return datetime.now(UTC).date() <= self.period.last
+    def size(self) -> int:
+        """The bytes that it can come to hold, besides its version's."""
+        kind, rows = self.version.kind, self.network.rows
+        columns = len(self.version.manifest.variables) * (
+            len(kind.lags) + len(kind.surroundings_km)
+        )
+        parts = sum(len(s.parts) for found in self.sources.values() for s in found.values())
+        sites = 24 * self.version.manifest.stations
+        tables = self.network.size + sites + 3 * 8 * columns * rows.height + 2000 * parts
+        return tables + kind.working_bytes(rows["station_id"].n_unique())
 
     @cached_property
     def stations_used(self) -> int:
@@ -72,7 +93,7 @@ class Estimator:
         pm25, scale = own.pop("pm25"), own.pop("error_scale", None)
         bands = {"pm25": pm25}
         if errors and scale is not None:
-            scale = scale * self._stretch
+            scale = scale * self.stretch
             bands["lower"], bands["upper"] = errors.bounds(pm25, scale, level)
             if threshold is not None:
                 bands["probability_above"] = errors.probability_above(pm25, scale, threshold)
@@ -91,15 +112,21 @@ class Estimator:
             bands["error_scale"] = errors.scale(bands["pm25"], km, bands.get("sd", 0))
         return Estimates(bands, km, clipped)
 
+    def at_stations(self, rows: pl.DataFrame) -> Bands:
+        """For a network's rows of the period, each without its own readings, and unstretched."""
+        places = self.places(rows["lon"].to_numpy(), rows["lat"].to_numpy())
+        if self.version.kind.uses_readings:
+            ids = self.network.station_ids
+            own = rows["station_id"].replace_strict(ids, range(len(ids)), default=NO_STATION)
+            places = replace(places, station=own.cast(pl.Int64).to_numpy())
+        return self._unstretched(places).bands
+
     @cached_property
-    def _stretch(self) -> float:
+    def stretch(self) -> float:
         """In another period, how much wider the intervals must be to hold its readings."""
-        errors, own = self.version.errors, self.network.of([self.period]).readings
-        if self.period_trained or not errors or len(own) < intervals.FEWEST_RESIDUALS:
+        errors, own = self.version.errors, self.network.of([self.period]).rows
+        if self.period_trained or not errors or own.height < intervals.FEWEST_RESIDUALS:
             return 1
-        # A kind that uses readings must know which of them is the station's own.
-        numbered = self.readings if self.version.kind.uses_readings else self.features(own)
-        rows = numbered[numbered.period == self.period.ordinal]
-        rows = rows[thinned(rows.period, _CHECKED_STATIONS)]
-        bands = self._unstretched(rows).bands
-        return errors.stretch(rows.pm25, bands["pm25"], bands["error_scale"])
+        own = own[evenly(own.height, _CHECKED_STATIONS)]
+        bands = self.at_stations(own)
+        return errors.stretch(own["pm25"].to_numpy(), bands["pm25"], bands["error_scale"])

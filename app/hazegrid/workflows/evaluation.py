@@ -1,7 +1,6 @@
 """Running folds, for training and for analyses."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 
@@ -22,16 +21,18 @@ class Trial:
 
 
 def run_trials(
-    executor: Executor, trials: Sequence[Trial], progress: Progress
+    pool: parallel.Pool, trials: Sequence[Trial], progress: Progress
 ) -> list[list[HeldOut]]:
     """Each trial's folds. Progress goes from 0.05 to 0.9."""
     chosen = [held_out.scored_folds(trial.training, trial.split) for trial in trials]
+    trainings = {id(trial.training): trial.training for trial in trials}
+    shared = {key: pool.share(training) for key, training in trainings.items()}
     tasks = (
-        partial(held_out.run_fold, trial.training, trial.split, fold, trial.shuffle)
+        partial(held_out.run_fold, shared[id(trial.training)], trial.split, fold, trial.shuffle)
         for trial, folds in zip(trials, chosen, strict=True)
         for fold in folds
     )
-    outcomes, total = parallel.in_order(executor, tasks), sum(map(len, chosen))
+    outcomes, total = pool.in_order(tasks), sum(map(len, chosen))
     results: list[list[HeldOut]] = []
     for trial, folds in zip(trials, chosen, strict=True):
         results.append([])

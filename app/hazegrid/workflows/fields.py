@@ -10,6 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+# An alias starts with a letter, so that it is never taken for a number.
+ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9_.-]{0,63}$"
+AliasName = Annotated[str, Field(pattern=ALIAS_PATTERN)]
+VersionNumber = Annotated[int, Field(ge=1, lt=2**31, examples=[2])]
+
 Radius = Annotated[float, Field(ge=0.01, le=500, examples=[10])]
 Longitude = Annotated[float, Field(ge=-180, le=180, examples=[116.4])]
 Latitude = Annotated[float, Field(ge=-90, le=90, examples=[39.9])]

@@ -24,3 +24,12 @@ def ensure_admin_key(storage: Storage) -> None:
             keys.set_initial(connection, settings.admin_key.get_secret_value().strip())
         elif not keys.has_admin(connection):
             keys.set_initial(connection, kept_key(settings))
+
+
+def admit_this_home(storage: Storage) -> None:
+    """After a restore, whose keys all go on working, the command line here needs one too."""
+    if storage.settings.admin_key:
+        return
+    with storage.database.writing() as connection:
+        if not keys.find(connection, secret := kept_key(storage.settings)):
+            keys.add(connection, "admin key after a restore", "admin", secret)

@@ -6,6 +6,7 @@ from hazegrid.jobs.handler import Handler
 from hazegrid.workflows import (
     cell_days,
     check_aod,
+    check_version,
     cohort,
     compare,
     derivations,
@@ -16,9 +17,12 @@ from hazegrid.workflows import (
     import_stations,
     interpolate_weather,
     make_map,
+    promotion,
+    retrain,
     screen,
     suggest_sites,
     train,
+    transfer,
 )
 
 HANDLERS: list[Handler[Any]] = [
@@ -33,6 +37,10 @@ HANDLERS: list[Handler[Any]] = [
     cohort.HANDLER,
     cell_days.HANDLER,
     train.HANDLER,
+    retrain.HANDLER,
+    check_version.HANDLER,
+    promotion.HANDLER,
+    transfer.HANDLER,
     make_map.HANDLER,
     screen.HANDLER,
     compare.COMPARISON,
@@ -41,14 +49,5 @@ HANDLERS: list[Handler[Any]] = [
     suggest_sites.HANDLER,
 ]
 
-PRELOAD = [
-    __name__,
-    "hazegrid.science.models.backpropagation",
-    "hazegrid.science.models.convolution",
-    "hazegrid.science.models.recurrence",
-    "hazegrid.science.models.traversal",
-    "netCDF4",
-    "openpyxl",
-    "sklearn.ensemble",
-]
+PRELOAD = [__name__, "hazegrid.workflows.warm_up"]
 """Imported once, for every job's process to inherit."""

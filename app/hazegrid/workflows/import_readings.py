@@ -8,13 +8,13 @@ from pydantic import ConfigDict, Field, model_validator
 from hazegrid import limits
 from hazegrid.jobs.handler import Handler, Run
 from hazegrid.readers.readings import Found, ReadingOptions, latest, parse, read_file, stated_unit
+from hazegrid.readers.records import LINE, text_frame
 from hazegrid.readers.skipped import Skipping
 from hazegrid.readers.stations import TIMEZONE, Site, distinct
-from hazegrid.readers.tables import LINE, Table, text_frame, within
+from hazegrid.readers.tables import Table, within
 from hazegrid.readers.times import ZoneName
 from hazegrid.store import readings, revisions, stations, tables
 from hazegrid.store.database import Connection
-from hazegrid.store.storage import Storage
 from hazegrid.workflows.fields import Request
 from hazegrid.workflows.import_stations import Moves, store_sites
 from hazegrid.workflows.imports import PREVIEW_ROWS, ImportCounts, ImportReport
@@ -112,7 +112,7 @@ def _preview(rows: pl.DataFrame) -> list[dict[str, Any]]:
     ]
 
 
-def add_readings(storage: Storage, request: Items) -> ImportCounts:
+def add_readings(connection: Connection, request: Items) -> ImportCounts:
     items = request.items
     cells: dict[str, list[str | None]] = {
         "station_id": [item.station_id for item in items],
@@ -123,16 +123,11 @@ def add_readings(storage: Storage, request: Items) -> ImportCounts:
         cells["period"] = cells.pop("time")
     table = Table(text_frame(cells, range(1, len(items) + 1)), noun="Item")
     found, skipping = Found(table, "plain", ReadingOptions(timezone=request.timezone)), Skipping()
-    with storage.database.writing() as connection:
-        revisions.begin_change(connection, "readings")
-        known = _known_stations(
-            connection, table.rows["station_id"].drop_nulls().unique().to_list()
-        )
-        return _store(
-            connection,
-            latest(parse(found, known, skipping, null_retracts=True), skipping),
-            skipping,
-        )
+    revisions.begin_change(connection, "readings")
+    known = _known_stations(connection, table.rows["station_id"].drop_nulls().unique().to_list())
+    return _store(
+        connection, latest(parse(found, known, skipping, null_retracts=True), skipping), skipping
+    )
 
 
 def _known_stations(connection: Connection, ids: list[str] | None = None) -> pl.DataFrame:

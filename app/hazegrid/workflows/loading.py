@@ -1,10 +1,9 @@
 """Versions in memory. They never change, so a cached one is never stale."""
 
-import threading
 from dataclasses import dataclass
 from functools import cached_property
 
-from cachetools import LRUCache
+import polars as pl
 
 from hazegrid.science import models
 from hazegrid.science.applicability import Domain
@@ -16,9 +15,8 @@ from hazegrid.store import version_files, versions
 from hazegrid.store.database import Connection
 from hazegrid.store.manifest import Manifest
 from hazegrid.store.storage import Storage
+from hazegrid.workflows import memory
 from hazegrid.workflows.network import Network
-
-_CACHE_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,16 @@ class Version:
     kind: ModelKind
     state: State
     network: Network
-    size: int
+
+    @classmethod
+    def of(cls, manifest: Manifest, state: State, rows: pl.DataFrame) -> "Version":
+        return cls(manifest, models.configure(manifest.kind, manifest.params), state, Network(rows))
+
+    @property
+    def size(self) -> int:
+        """In bytes. Parsed, a manifest is several times its text."""
+        about = 8 * len(self.manifest.model_dump_json())
+        return version_files.size(self.state) + self.network.size + about
 
     @cached_property
     def periods(self) -> list[Period]:
@@ -49,24 +56,18 @@ class Version:
         return Domain(self.state["domain"]) if "domain" in self.state else None
 
 
-_cache: LRUCache[object, Version] = LRUCache(
-    _CACHE_BYTES, getsizeof=lambda version: min(version.size, _CACHE_BYTES)
-)
-_cache_lock = threading.Lock()
-
-
 def load(storage: Storage, connection: Connection, reference: str) -> Version:
-    name, number = versions.resolve(connection, reference)
-    key = storage, name, number
-    with _cache_lock:
-        version = _cache.get(key)
-    if version is None:
+    return numbered(storage, connection, *versions.resolve(connection, reference))
+
+
+def numbered(storage: Storage, connection: Connection, name: str, number: int) -> Version:
+    def read() -> Version:
         manifest = versions.manifest(connection, name, number)
         state = version_files.read_state(storage.models, manifest)
-        rows = version_files.read_table(storage.models, manifest, version_files.READINGS)
-        size = version_files.size(state) + 3 * int(rows.estimated_size())
-        kind = models.configure(manifest.kind, manifest.params)
-        version = Version(manifest, kind, state, Network(rows), size)
-        with _cache_lock:
-            _cache[key] = version
-    return version
+        return Version.of(
+            manifest,
+            state,
+            version_files.read_table(storage.models, manifest, version_files.READINGS),
+        )
+
+    return memory.remembered((storage, name, number), read, lambda version: version.size)

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,11 @@ import shapely
 from pydantic import BaseModel, Field
 
 from hazegrid.errors import Invalid
-from hazegrid.jobs.handler import Handler, Progress, Run
+from hazegrid.jobs.handler import Handler, Run
 from hazegrid.science.grid import Grid, Window, masked_cells
 from hazegrid.science.models.base import Bands
 from hazegrid.science.periods import expand
-from hazegrid.store import grids, maps, rasters, regions
+from hazegrid.store import grids, loose_files, maps, rasters, regions
 from hazegrid.store.database import Connection
 from hazegrid.store.maps import MapDescription, MapInputs, StoredMap
 from hazegrid.store.storage import Storage
@@ -122,26 +123,22 @@ def _make_map(run: Run, request: MapRequest) -> tuple[str, bool]:
         grid = grids.get(connection, request.grid)
         inputs = current_inputs(connection, estimator, grid)
         map_id = digest([request.model_dump(), grid.model_dump(), inputs.model_dump()])[:20]
-        if maps.find(connection, map_id):
+        if maps.ask_again(run.connection, map_id):
             return map_id, True
         mask = regions.union(connection, grid.mask) if grid.mask else None
 
-    manifest, path = estimator.version.manifest, run.scratch / f"{map_id}.tif"
-    chunks = _chunks(estimator, request, grid.cells, mask, run.progress)
+    path = run.scratch / f"{map_id}.tif"
+    chunks = _chunks(run, estimator, request, grid.cells, mask)
     figures = _compute(chunks, grid.cells, path, request)
     description = MapDescription(
         **figures,
         **grid.model_dump(exclude={"name", "mask", "bounds"}),
         id=map_id,
-        model=manifest.model,
-        version=manifest.version,
-        period=request.period,
+        **estimator.about,
         grid=grid.name,
         bounds=grid.cells.bounds,
         created=datetime.now(UTC),
-        period_trained=estimator.period_trained,
-        stations_used=estimator.stations_used,
-        provisional=estimator.provisional,
+        provisional=not estimator.period.has_ended,
         inputs=inputs,
         level=request.level,
         threshold=request.threshold,
@@ -152,13 +149,14 @@ def _make_map(run: Run, request: MapRequest) -> tuple[str, bool]:
     draws = errors and errors.packed_draws(estimator)
     description.regional_intervals = bool(draws)
     stored = StoredMap(description, folder=f"maps/{uuid.uuid4().hex}")
-    if not maps.add(run.connection, stored):
+    extras = {stored.draws_key: draws, stored.mask_key: None if mask is None else mask.wkb}
+    contents = {key: content for key, content in extras.items() if content}
+    if not maps.add(run.connection, stored, path.stat().st_size + sum(map(len, contents.values()))):
         return map_id, True
-    run.keep(stored.raster_key, path)
-    if draws:
-        run.storage.files.write(stored.draws_key, io.BytesIO(draws))
-    if mask is not None:
-        run.storage.files.write(stored.mask_key, io.BytesIO(mask.wkb))
+    loose_files.claim(run.connection, "files", stored.folder)
+    run.storage.files.write_file(stored.raster_key, path)
+    for key, content in contents.items():
+        run.storage.files.write(key, io.BytesIO(content))
     path.unlink()
     return map_id, False
 
@@ -188,18 +186,18 @@ def compute_chunk(
 
 
 def _chunks(
-    estimator: Estimator,
-    request: MapRequest,
-    grid: Grid,
-    mask: shapely.Geometry | None,
-    progress: Progress,
+    run: Run, estimator: Estimator, request: MapRequest, grid: Grid, mask: shapely.Geometry | None
 ) -> Iterator[Chunk]:
-    cells = None if mask is None else grid.to_cells(mask)
-    windows = list(grid.whole.tiles(_CHUNK))
-    tasks = (partial(compute_chunk, estimator, request, grid, cells, window) for window in windows)
-    with parallel.local_executor() as executor:
-        for done, chunk in enumerate(parallel.in_order(executor, tasks), start=1):
-            progress(0.9 * done / len(windows), "Estimating cells")
+    cells, windows = None if mask is None else grid.to_cells(mask), list(grid.whole.tiles(_CHUNK))
+    if cells is not None:
+        boxes = [
+            shapely.box(w.column, w.row, w.column + w.width, w.row + w.height) for w in windows
+        ]
+        windows = list(compress(windows, shapely.intersects(cells, boxes)))
+    with parallel.pool(run.storage.settings) as pool:
+        task = partial(compute_chunk, pool.share(estimator), request, grid, pool.share(cells))
+        for done, chunk in enumerate(pool.in_order(partial(task, w) for w in windows), start=1):
+            run.progress(0.9 * done / len(windows), "Estimating cells")
             yield chunk
 
 

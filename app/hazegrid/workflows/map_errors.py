@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
@@ -33,7 +32,7 @@ class MapErrors:
         cls,
         estimator: Estimator,
         made: MapDescription,
-        path: Path,
+        path: rasters.File,
         weigh: Callable[[Window], Floats] | None = None,
     ) -> "MapErrors | None":
         """None for a version without intervals, or one that learned from a layer."""

@@ -1,7 +1,6 @@
 """The monitoring network's values for periods: listed, summarised, and as SLVs."""
 
 import hashlib
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -9,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from cachetools import LRUCache
 
 from hazegrid.errors import Invalid, listing
 from hazegrid.science.metrics import NetworkStatistics, network_statistics
@@ -18,14 +16,9 @@ from hazegrid.science.rollup import roll_up
 from hazegrid.science.samples import Readings
 from hazegrid.store import readings, revisions
 from hazegrid.store.database import Connection
+from hazegrid.workflows import memory
 
 COLUMNS = ["station_id", "lon", "lat", "period", "ordinal", "pm25"]
-
-_CACHE_BYTES = 256 * 2**20
-_cache: LRUCache[object, pl.DataFrame] = LRUCache(
-    _CACHE_BYTES, getsizeof=lambda frame: min(int(frame.estimated_size()) + 2000, _CACHE_BYTES)
-)
-_cache_lock = threading.Lock()
 
 
 def rolled_up(
@@ -33,13 +26,11 @@ def rolled_up(
 ) -> pl.DataFrame:
     """See `roll_up`. The connection must be a snapshot."""
     key = connection.engine, revisions.current(connection, "readings"), tuple(periods), station
-    with _cache_lock:
-        found = _cache.get(key)
-    if found is None:
-        found = roll_up(readings.around(connection, periods, station), periods)
-        with _cache_lock:
-            _cache[key] = found
-    return found
+    return memory.remembered(
+        key,
+        lambda: roll_up(readings.around(connection, periods, station), periods),
+        lambda rows: int(rows.estimated_size()),
+    )
 
 
 @dataclass(frozen=True)
@@ -54,6 +45,11 @@ class Network:
 
     def of(self, periods: Sequence[Period]) -> "Network":
         return Network(self.rows.filter(pl.col("ordinal").is_in([p.ordinal for p in periods])))
+
+    @property
+    def size(self) -> int:
+        """In bytes, with the arrays and search trees that are made of it."""
+        return 4 * int(self.rows.estimated_size())
 
     @cached_property
     def station_ids(self) -> list[str]:

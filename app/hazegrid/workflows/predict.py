@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Generic, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -10,7 +11,9 @@ from pydantic import BaseModel, Field
 from hazegrid.science.arrays import Floats
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.binding import bind
+from hazegrid.workflows.estimator import Estimator
 from hazegrid.workflows.questions import Question
+from hazegrid.workflows.quick_point import QuickPoint, quick_point
 
 Number = TypeVar("Number")
 Flag = TypeVar("Flag")
@@ -55,6 +58,41 @@ def predict_points(
 ) -> PointEstimates:
     with storage.database.reading() as connection:
         estimator = bind(storage, connection, question.model, question.period)
+    return _estimates(estimator, question, points)
+
+
+@dataclass(frozen=True)
+class PointModel:
+    """What answers for a model reference and a period, one place at a time."""
+
+    estimator: Estimator
+    quick: QuickPoint | None
+
+    @classmethod
+    def of(cls, storage: Storage, reference: str, period: str) -> "PointModel":
+        with storage.database.reading() as connection:
+            estimator = bind(storage, connection, reference, period)
+        return cls(estimator, quick_point(estimator))
+
+    def at_once(self, question: Question, lon: float, lat: float) -> dict[str, Any] | None:
+        """The fields of `at`'s answer, if they can be had in microseconds."""
+        period = self.estimator.period
+        if found := self.quick and self.quick(lon, lat, question.level, question.limit_for(period)):
+            found["provisional"] = not period.has_ended
+        return found or None
+
+    def at(self, question: Question, lon: float, lat: float) -> PointEstimate:
+        """Always by the quick way where there is one, so that the last digit never varies."""
+        if not (found := self.at_once(question, lon, lat)):
+            general = _estimates(self.estimator, question, [(lon, lat)]).only()
+            # That has read the cells, which may be all that was lacking.
+            found = self.at_once(question, lon, lat) or dict(general)
+        return PointEstimate(**found)
+
+
+def _estimates(
+    estimator: Estimator, question: Question, points: Sequence[tuple[float, float]]
+) -> PointEstimates:
     manifest, threshold = estimator.version.manifest, question.limit_for(estimator.period)
     places = estimator.places(*np.array(points).T)
     found = estimator.estimate(places, question.level, threshold)
@@ -74,12 +112,8 @@ def predict_points(
         bands=bands,
         level=question.level,
         threshold=threshold,
-        model=manifest.model,
-        version=manifest.version,
-        period=str(estimator.period),
-        period_trained=estimator.period_trained,
-        stations_used=estimator.stations_used,
-        provisional=estimator.provisional,
+        provisional=not estimator.period.has_ended,
+        **estimator.about,
     )
 
 

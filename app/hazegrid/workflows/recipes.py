@@ -8,7 +8,7 @@ from hazegrid.errors import Invalid, NotFound, listing
 from hazegrid.science import models
 from hazegrid.science.folds import Scheme
 from hazegrid.science.periods import expand
-from hazegrid.store import grids, versions
+from hazegrid.store import grids
 from hazegrid.store.manifest import Recipe
 from hazegrid.store.storage import Storage
 from hazegrid.workflows import covariates, layer_targets
@@ -56,7 +56,7 @@ class NewRecipe(RecipeFields):
     periods: list[str] = Field(min_length=1, examples=[["2015"]])
 
 
-class Retraining(RecipeFields):
+class VersionFields(RecipeFields):
     calibrate: bool | None = Field(
         None,
         description="False saves the folds that intervals need, and gives none",
@@ -67,7 +67,7 @@ class Retraining(RecipeFields):
     )
 
 
-class TrainingRequest(NewRecipe, Retraining):
+class TrainingRequest(NewRecipe, VersionFields):
     pass
 
 
@@ -75,10 +75,7 @@ def first_recipe(storage: Storage, request: NewRecipe, **changes: Any) -> Recipe
     return _completed(storage, _DEFAULTS | _stated(request) | changes, request.grid)
 
 
-def next_recipe(storage: Storage, name: str, request: Retraining) -> Recipe:
-    """The production version's, with the request's changes."""
-    with storage.database.reading() as connection:
-        old = versions.manifest(connection, *versions.resolve(connection, name)).recipe
+def changed(storage: Storage, old: Recipe, request: VersionFields) -> Recipe:
     kept = old.params if request.kind in (None, old.kind) else {}
     params = kept | (request.params or {})
     return _completed(storage, dict(old) | _stated(request) | {"params": params}, request.grid)

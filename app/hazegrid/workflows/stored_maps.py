@@ -5,8 +5,9 @@ from pydantic import Field
 
 from hazegrid.errors import Invalid
 from hazegrid.science.sampling import Raster
-from hazegrid.store import grids, maps, rasters
+from hazegrid.store import grids, rasters
 from hazegrid.store.database import Connection
+from hazegrid.store.files import StoredFile
 from hazegrid.store.maps import MapDescription, StoredMap
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.binding import bind
@@ -26,16 +27,14 @@ def describe(storage: Storage, connection: Connection, made: MapDescription) -> 
     return Map(**dict(made), stale=inputs != made.inputs)
 
 
+def file(storage: Storage, stored: StoredMap) -> StoredFile:
+    return StoredFile(storage.files, stored.raster_key)
+
+
 def band(storage: Storage, stored: StoredMap, name: str = "pm25") -> Raster:
-    return rasters.open_raster(storage.files.path(stored.raster_key), stored.description.band(name))
+    return rasters.open_raster(file(storage, stored), stored.description.band(name))
 
 
 def mask(storage: Storage, stored: StoredMap) -> shapely.Geometry | None:
     masked = stored.description.inputs.mask
     return shapely.from_wkb(storage.files.read(stored.mask_key)) if masked else None
-
-
-def remove(storage: Storage, map_id: str) -> None:
-    with storage.database.writing() as connection:
-        stored = maps.remove(connection, map_id)
-    storage.files.remove(stored.folder)

@@ -47,7 +47,7 @@ def suggest_sites(run: Run, request: SitesRequest) -> Sites:
     def weigh(window: Window) -> Floats:
         return population.on(grid.part(window)) if population else grid.part(window).areas_km2()
 
-    errors = MapErrors.of(estimator, made, run.storage.files.path(stored.raster_key), weigh)
+    errors = MapErrors.of(estimator, made, stored_maps.file(run.storage, stored), weigh)
     if not errors:
         raise Invalid(
             "Sites need a map from a version that was trained on stations, and calibrated."

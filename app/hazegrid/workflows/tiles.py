@@ -69,8 +69,7 @@ class Painter:
             )
         label = "PM2.5" if view == "estimate" else f"Width of the {made.level:.0%} interval"
         top = _top(
-            self._storage,
-            self.stored.raster_key,
+            stored_maps.file(self._storage, self.stored),
             made.band("pm25" if view == "estimate" else "upper"),
             None if view == "estimate" else made.band("lower"),
         )
@@ -127,9 +126,8 @@ def _colours(view: str) -> list[str]:
 
 
 @lru_cache(maxsize=1024)
-def _top(storage: Storage, key: str, band: int, less: int | None) -> float:
+def _top(path: rasters.File, band: int, less: int | None) -> float:
     """A round number that all but the highest few cells are below."""
-    path = storage.files.path(key)
     values = rasters.overview(path, 1024, band) - (
         rasters.overview(path, 1024, less) if less else 0
     )

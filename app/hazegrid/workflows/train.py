@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version as installed_version
 from typing import Any
 
@@ -75,9 +76,9 @@ def train(run: Run, request: TrainingJob) -> Trained:
         Trial("Validating" if n < asked else "Calibrating", training, split, shuffle=n == telling)
         for n, split in enumerate(splits)
     ]
-    with parallel.local_executor() as executor:
-        final = executor.submit(_fit, training, with_field=bool(calibrating) and not data.target)
-        folds = run_trials(executor, trials, run.progress)
+    with parallel.pool(run.storage.settings) as pool:
+        final = pool.submit(partial(_fit, training, bool(calibrating) and not data.target))
+        folds = run_trials(pool, trials, run.progress)
         run.progress(0.9, "Fitting the final model")
         fitted, state, figures = final.result()
     data.check_periods_differ(data.kind, fitted.variables)
@@ -117,8 +118,7 @@ def train(run: Run, request: TrainingJob) -> Trained:
         libraries={name: installed_version(name) for name in _LIBRARIES},
         files=version_files.digests(contents),
     )
-    versions.add(run.connection, manifest, fingerprint)
-    version_files.write(run.storage.models, manifest, contents)
+    versions.add(run.connection, run.storage.models, manifest, contents, fingerprint)
     return Trained(model=manifest.model, version=manifest.version, reused=False)
 
 

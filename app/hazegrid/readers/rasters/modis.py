@@ -1,6 +1,7 @@
 """MODIS products in HDF4: tiles, global grids and swaths, with their quality flags."""
 
 import re
+import struct
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from affine import Affine
 
 from hazegrid.errors import Invalid
-from hazegrid.readers.rasters import swaths
+from hazegrid.readers.rasters import references, swaths
 from hazegrid.readers.rasters.stack import Pixels, RasterOptions, Stack, check_size
 from hazegrid.science.arrays import Bools, Floats
 from hazegrid.science.grid import WGS84, Grid
@@ -26,11 +27,12 @@ def read_modis(path: Path, options: RasterOptions, keep: ExitStack) -> Stack:
     from pyhdf.SD import SD
 
     try:
+        references.check_hdf4(path)
         keep.callback((file := SD(str(path))).end)
         return _read(file, options)
     except Invalid:
         raise
-    except (HDF4Error, ValueError):
+    except (HDF4Error, ValueError, struct.error):
         raise Invalid("The HDF4 raster is corrupt or cut short. Upload it again.") from None
 
 

@@ -13,6 +13,8 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from hazegrid.errors import Invalid, listing
+from hazegrid.readers.containers import Member
+from hazegrid.readers.rasters import references
 from hazegrid.readers.rasters.stack import RasterOptions, Stack
 from hazegrid.science.arrays import Floats
 from hazegrid.science.grid import WGS84, Grid, Window
@@ -42,8 +44,10 @@ def read_netcdf(path: Path, options: RasterOptions, keep: ExitStack) -> Stack:
     import netCDF4
 
     try:
+        if not Member(path).starts_with(b"CDF"):
+            references.check_hdf5(path)
         data = keep.enter_context(netCDF4.Dataset(path))
-    except OSError:
+    except (OSError, KeyError, RuntimeError):
         raise Invalid(_CORRUPT) from None
     gridded = {name: axes for name, v in data.variables.items() if (axes := _axes(data, v))}
     if not gridded:

@@ -38,7 +38,7 @@ class LocalRegression:
     @cached_property
     def _products(self) -> Floats:
         """Each row's share of X'WX and X'Wy: the upper half of the one, and then the other."""
-        design = np.column_stack([np.ones(len(self.y)), self.x])
+        design = np.column_stack([np.ones(len(self.points)), self.x])
         first, second = np.triu_indices(design.shape[1])
         shares = [design[:, first] * design[:, second], design * self.y[:, None]]
         return np.ascontiguousarray(np.hstack(shares))

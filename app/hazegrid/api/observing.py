@@ -1,0 +1,76 @@
+"""Giving each request an id, and counting and logging its answer."""
+
+import logging
+import os
+import re
+import time
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hazegrid import logs
+
+logger = logging.getLogger("hazegrid.requests")
+
+_REQUEST_ID = re.compile(rb"[\w.:=-]{1,100}")
+_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+_TOO_MANY_TO_LOG = {"/healthz", "/readyz", "/metrics", "/v1/predictions/point"}
+_BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+
+
+class Observing:
+    """A route is named by its template, and never with its query, which can hold someone's home."""
+
+    def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
+        self._app = app
+        answers = Counter(
+            "hazegrid_requests", "Answers", ["method", "route", "status"], registry=registry
+        )
+        seconds = Histogram(
+            "hazegrid_request_seconds",
+            "Time to answer",
+            ["method", "route"],
+            registry=registry,
+            buckets=_BUCKETS,
+        )
+        self._answers, self._seconds = cache(answers.labels), cache(seconds.labels)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        given = next((value for name, value in scope["headers"] if name == b"x-request-id"), None)
+        request_id = (
+            given if given and _REQUEST_ID.fullmatch(given) else os.urandom(8).hex().encode()
+        )
+        logs.request_id.set(request_id.decode())
+        start, status = time.perf_counter(), 500
+
+        async def sending(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, sending)
+        finally:
+            seconds, route = (
+                time.perf_counter() - start,
+                getattr(scope.get("route"), "path", "other"),
+            )
+            method = scope["method"] if scope["method"] in _METHODS else "other"
+            self._answers(method, route, status).inc()
+            self._seconds(method, route).observe(seconds)
+            if given or status != 200 or route not in _TOO_MANY_TO_LOG:
+                key = scope.get("state", {}).get("key")
+                fields = {
+                    "method": method,
+                    "route": route,
+                    "status": status,
+                    "key_id": key and key.id,
+                }
+                fields["seconds"] = round(seconds, 4)
+                logger.info("%s %s %s", method, route, status, extra={"fields": fields})

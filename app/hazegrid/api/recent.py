@@ -1,0 +1,60 @@
+"""What the database said within the last second, so that most requests need not ask it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+from fastapi.concurrency import run_in_threadpool
+
+from hazegrid.limits import STALE_SECONDS
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class Recent(Generic[K, V]):
+    """For the event loop alone. An entry's age counts from before it was read."""
+
+    def __init__(self, read: Callable[[K], V]) -> None:
+        self._read = read
+        self._entries: dict[K, tuple[float, V]] = {}
+        self._reading: dict[K, tuple[float, asyncio.Task[V]]] = {}
+
+    def peek(self, key: K) -> V | None:
+        """One that is in use is read again before it expires."""
+        if not (entry := self._entries.get(key)):
+            return None
+        if (age := time.monotonic() - entry[0]) > STALE_SECONDS / 2:
+            self._refresh(key)
+        return entry[1] if age < STALE_SECONDS else None
+
+    async def get(self, key: K) -> V:
+        return self.peek(key) or await asyncio.shield(self._refresh(key))
+
+    def forget(self) -> None:
+        self._entries.clear()
+        self._reading.clear()
+
+    def _refresh(self, key: K) -> "asyncio.Task[V]":
+        now = time.monotonic()
+        if (begun := self._reading.get(key)) and now - begun[0] < STALE_SECONDS / 2:
+            return begun[1]
+        task = asyncio.create_task(run_in_threadpool(self._read, key))
+        self._reading[key] = own = now, task
+
+        def keep(_: object) -> None:
+            succeeded = not (task.cancelled() or task.exception())
+            if self._reading.get(key) is own:
+                del self._reading[key]
+                self._entries.pop(key, None)
+                if succeeded:
+                    self._entries[key] = now, task.result()
+                    task.get_loop().call_later(STALE_SECONDS, self._expire, key, now)
+
+        task.add_done_callback(keep)
+        return task
+
+    def _expire(self, key: K, read_at: float) -> None:
+        if (entry := self._entries.get(key)) and entry[0] == read_at:
+            del self._entries[key]

@@ -1,0 +1,67 @@
+"""The commands that back up, restore, and move versions between installations."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hazegrid.cli.options import AsJson, Model, print_json, service
+
+app = typer.Typer()
+
+Existing = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+New = Annotated[Path, typer.Argument(dir_okay=False, help="The zip file to write.")]
+
+
+@app.command()
+def backup(file: New) -> None:
+    """Write the database and all files to one file. The service may go on running."""
+    from hazegrid.cli.environment import settings
+    from hazegrid.cli.processes import opened
+    from hazegrid.workflows.backup import back_up
+
+    with opened(settings()) as (storage, _):
+        index = back_up(storage, file)
+    typer.echo(
+        f"{file}: the database and {len(index.files):,} files, {file.stat().st_size / 1e6:,.1f} MB"
+    )
+    _fail_on(index.faults)
+
+
+@app.command()
+def restore(file: Existing) -> None:
+    """Fill a new home, or a new database, from a backup."""
+    from hazegrid.cli.environment import settings
+    from hazegrid.cli.processes import opened
+    from hazegrid.workflows import backup, first_key
+
+    with opened(settings()) as (storage, _):
+        index = backup.restore(storage, file)
+        first_key.admit_this_home(storage)
+    typer.echo(
+        f"Restored the database and {len(index.files):,} files, as of "
+        f"{index.created:%Y-%m-%d %H:%M} UTC."
+    )
+    _fail_on(index.faults)
+
+
+def _fail_on(faults: list[str]) -> None:
+    from hazegrid.errors import Problem, listing
+
+    if faults:
+        raise Problem(f"The backup holds all else, but when it was made, {listing(faults)}.")
+
+
+@app.command()
+def export(model: Model, file: New) -> None:
+    """Write a version to one file, for another installation."""
+    with service(as_json=False) as client:
+        client.export_version(model, file)
+
+
+@app.command("import-version")
+def import_version(name: str, file: Existing, as_json: AsJson = False) -> None:
+    """Add an exported version to this model, as its next."""
+    with service(as_json) as client:
+        made = client.import_version(name, file)
+    print_json(made) if as_json else typer.echo(f"{file.name} is {name}@{made['version']}.")

@@ -1,0 +1,84 @@
+"""The database and the worker, as children that are kept running. For the main thread only."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from hazegrid import lifetime
+from hazegrid.errors import Problem
+from hazegrid.settings import Settings
+from hazegrid.store.cluster import Cluster
+from hazegrid.store.storage import Storage
+
+logger = logging.getLogger(__name__)
+
+TEND_SECONDS = 1
+
+Tend = Callable[[], None]
+"""Restarts whatever has ended."""
+
+
+class WorkerProcess:
+    def __init__(self, storage: Storage) -> None:
+        database = {"HAZEGRID_DATABASE_URL": storage.database.url}
+        self._environment = os.environ | lifetime.NUMERIC_ENVIRONMENT | database
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def tend(self) -> None:
+        if self._process and self._process.poll() is None:
+            return
+        if self._process:
+            logger.warning(
+                "The worker ended with status %s; restarting it", self._process.returncode
+            )
+        command = [sys.executable, "-P", "-m", "hazegrid", "worker", "--attach"]
+        self._process = lifetime.spawn(command, signal.SIGTERM, env=self._environment)
+
+    def stop(self) -> None:
+        if self._process:
+            lifetime.stop(self._process, signal.SIGTERM, patience=10)
+
+
+@contextmanager
+def opened(settings: Settings, lock_seconds: int = 0) -> Iterator[tuple[Storage, Tend]]:
+    """The store as it is, with the private database running if there is no other."""
+    lifetime.exit_on_termination()
+    settings.make_home()
+    with ExitStack() as stack:
+        cluster = Cluster(settings.home, settings.cache)
+        if not (external := settings.database_url):
+            stack.callback(cluster.stop)
+            cluster.start()
+        storage = Storage(
+            settings, external.get_secret_value() if external else cluster.url, lock_seconds
+        )
+        stack.callback(storage.database.close)
+        storage.database.check(explain=True)
+        yield storage, (lambda: None) if external else cluster.tend
+
+
+@contextmanager
+def running(
+    settings: Settings, with_worker: bool, lock_seconds: int = 0
+) -> Iterator[tuple[Storage, Tend]]:
+    """The store, migrated. The worker starts at the first tending."""
+    with opened(settings, lock_seconds) as (storage, tend_database):
+        storage.database.migrate()
+        worker = WorkerProcess(storage)
+
+        def tend() -> None:
+            try:
+                tend_database()
+                if with_worker:
+                    worker.tend()
+            except (Problem, OSError):
+                logger.exception("A part of the service could not be restarted")
+
+        try:
+            yield storage, tend
+        finally:
+            worker.stop()

@@ -1,0 +1,49 @@
+"""HDF files can keep their values in other files. An upload that does is refused unread."""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+from hazegrid.errors import Invalid
+
+_REFUSAL = "The file refers to other files for its content. Save it as one file that holds it all."
+_SPECIAL, _EXTERNAL = 0x4000, b"\x00\x02"
+
+
+def check_hdf5(path: Path) -> None:
+    """Neither links, external storage nor virtual datasets are followed here."""
+    import h5py
+
+    def leads_outside(name: bytes, link: Any) -> bool | None:
+        if link.type not in (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT):
+            return True
+        if link.type == h5py.h5l.TYPE_HARD:
+            found = h5py.h5o.open(file.id, name)
+            if isinstance(found, h5py.h5d.DatasetID):
+                layout = found.get_create_plist()
+                return (
+                    bool(layout.get_external_count() or layout.get_layout() == h5py.h5d.VIRTUAL)
+                    or None
+                )
+        return None
+
+    with h5py.File(path, "r", locking=False) as file:
+        if file.id.links.visit(leads_outside, info=True):
+            raise Invalid(_REFUSAL)
+
+
+def check_hdf4(path: Path) -> None:
+    """Its elements are listed in a chain of blocks, and a special one starts with its kind."""
+    with path.open("rb") as file:
+        block, seen = 4, set()
+        while block:
+            if block in seen:
+                raise ValueError("the blocks form a loop")
+            seen.add(block)
+            file.seek(block)
+            count, block = struct.unpack(">HI", file.read(6))
+            for tag, _, offset, _ in struct.iter_unpack(">HHII", file.read(12 * count)):
+                if tag & _SPECIAL:
+                    file.seek(offset)
+                    if file.read(2) == _EXTERNAL:
+                        raise Invalid(_REFUSAL)

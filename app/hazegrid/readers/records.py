@@ -1,0 +1,100 @@
+"""The rows below a header, as frames of text with their line numbers."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import polars as pl
+
+from hazegrid.errors import Invalid
+
+LINE = "#line"
+
+_BATCH_CELLS = 500_000
+
+
+@dataclass(frozen=True)
+class Records:
+    delimiter: str
+    width: int
+    kept: Mapping[int, str]
+    """The columns' names, by position."""
+    footer: str | None
+
+    def frames(self, blocks: Iterator[str], lines_before: int) -> Iterator[pl.DataFrame]:
+        """Each block holds whole lines."""
+        for block in blocks:
+            if '"' in block:  # a quoted cell may run on into the next block
+                yield from self._carefully(chain([block], blocks), lines_before)
+                return
+            lone_returns = block.count("\r") - block.count("\r\n")
+            count = block.count("\n") + lone_returns + (not block.endswith(("\n", "\r")))
+            frame = (
+                None if lone_returns or self.footer else self._at_once(block, count, lines_before)
+            )
+            yield from self._carefully([block], lines_before) if frame is None else [frame]
+            lines_before += count
+
+    def _at_once(self, block: str, count: int, lines_before: int) -> pl.DataFrame | None:
+        """Ten times as fast, but only for lines that all have the header's width."""
+        if block.count(self.delimiter) != count * (self.width - 1):
+            return None
+        try:
+            cells = pl.read_csv(
+                block.encode(),
+                has_header=False,
+                separator=self.delimiter,
+                quote_char=None,
+                schema=dict.fromkeys(map(str, range(self.width)), pl.String),
+            )
+        except (pl.exceptions.PolarsError, OSError):
+            return None
+        if cells.height != count:
+            return None
+        lines = pl.int_range(lines_before + 1, lines_before + 1 + count)
+        rows = _trimmed(cells).with_columns(lines.alias(LINE))
+        rows = rows.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
+        return rows.select(*(pl.col(str(n)).alias(name) for n, name in self.kept.items()), LINE)
+
+    def _carefully(self, blocks: Iterable[str], lines_before: int) -> Iterator[pl.DataFrame]:
+        rows = self._rows(chain.from_iterable(map(lines_of, blocks)), lines_before)
+        while batch := list(islice(rows, _BATCH_CELLS // self.width + 1)):
+            cells = {name: [row[position] for row in batch] for position, name in self.kept.items()}
+            yield text_frame(cells, [row[-1] for row in batch])
+
+    def _rows(self, lines: Iterable[str], lines_before: int) -> Iterator[list[str]]:
+        """Each is followed by the number of the line on which it starts."""
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        start, width = lines_before + 1, self.width
+        try:
+            for row in reader:
+                line, start = start, lines_before + reader.line_num + 1
+                if "".join(row).strip() in ("", self.footer):
+                    continue
+                if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
+                    raise Invalid(
+                        f"Line {line}: the row has {len(row)} cells and the header {width}. "
+                        f"Complete or remove it, and quote any cell that holds {self.delimiter!r}.",
+                        line=line,
+                    )
+                row.append(str(line))
+                yield row
+        except csv.Error as error:
+            raise Invalid(f"Line {start}: a quote is misplaced ({error}).", line=start) from None
+
+
+def lines_of(block: str) -> Iterator[str]:
+    return io.StringIO(block, newline="")
+
+
+def _trimmed(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.select(pl.all().str.strip_chars().replace("", None))
+
+
+def text_frame(
+    cells: Mapping[str, Sequence[str | None]], lines: Sequence[str | int]
+) -> pl.DataFrame:
+    frame = pl.DataFrame([pl.Series(name, values, pl.String) for name, values in cells.items()])
+    return _trimmed(frame).with_columns(pl.Series(LINE, lines).cast(pl.Int64))

@@ -1,0 +1,98 @@
+"""The database as plain rows, which any PostgreSQL can take, whatever its version or programs."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import IO
+
+from psycopg.sql import SQL, Composed, Identifier
+from pydantic import BaseModel
+from sqlalchemy import exists, select, text
+
+from hazegrid.errors import Conflict
+from hazegrid.store import database, rasters, tables, version_files
+from hazegrid.store.database import Connection, driver
+from hazegrid.store.loose_files import Area
+from hazegrid.store.maps import MapDescription, StoredMap
+
+Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
+"""From a table's name to the file of its rows."""
+
+_TABLES = [table for table in tables.metadata.sorted_tables if table is not tables.loose_files]
+_MADE_BY_STARTING = tables.keys, tables.revisions
+
+
+class Layout(BaseModel):
+    revision: str
+    columns: dict[str, list[str]]
+    """By table, those that others refer to first."""
+    sequences: dict[str, int]
+
+
+def _copy(table: str, columns: list[str], direction: SQL) -> Composed:
+    return SQL("COPY {} ({}) {}").format(
+        Identifier(table), SQL(", ").join(map(Identifier, columns)), direction
+    )
+
+
+def write(connection: Connection, opened: Opener) -> Layout:
+    """The connection must be a snapshot."""
+    if (revision := database.check_not_newer(connection)) != database.known_revisions()[-1]:
+        raise Conflict(
+            "The database is empty, or an older release's. Back it up with that release, or run "
+            "`hazegrid serve` first."
+        )
+    columns = {table.name: table.columns.keys() for table in _TABLES}
+    for table, names in columns.items():
+        with (
+            opened(table) as file,
+            driver(connection).cursor().copy(_copy(table, names, SQL("TO STDOUT"))) as rows,
+        ):
+            file.writelines(rows)
+    last = text("SELECT pg_sequence_last_value(CAST(:name AS regclass))")
+    own = (f"{t.name}_{c.name}_seq" for t in _TABLES for c in t.columns if c.identity)
+    sequences = {name: value for name in own if (value := connection.scalar(last, {"name": name}))}
+    return Layout(revision=revision or "", columns=columns, sequences=sequences)
+
+
+def read(connection: Connection, layout: Layout, opened: Opener) -> None:
+    """Into a database without data, which is then migrated."""
+    if layout.revision not in database.known_revisions():
+        raise Conflict(
+            "The backup is from a newer release of Hazegrid. Upgrade, and restore it then."
+        )
+    database.lock_schema(connection)
+    if revision := database.check_not_newer(connection):
+        others = (table for table in _TABLES if table not in _MADE_BY_STARTING)
+        if revision != layout.revision or any(
+            connection.scalar(select(exists(t.select()))) for t in others
+        ):
+            raise Conflict(
+                "The database is in use, and was left untouched. Restore into a new one."
+            )
+        for table in _MADE_BY_STARTING:
+            connection.execute(table.delete())
+    database.upgrade(connection, layout.revision)
+    cursor = driver(connection).cursor()
+    for name, columns in layout.columns.items():
+        with opened(name) as file, cursor.copy(_copy(name, columns, SQL("FROM STDIN"))) as rows:
+            shutil.copyfileobj(file, rows, 2**20)
+        cursor.execute(SQL("ANALYZE {}").format(Identifier(name)))
+    for sequence in layout.sequences.items():
+        cursor.execute("SELECT setval(%s, %s)", sequence)
+    database.upgrade(connection)
+
+
+def named_files(connection: Connection) -> Iterator[tuple[Area, str, str | None]]:
+    """Every file that a raster, a version or a map needs, with its SHA-256 where that is known."""
+    for raster in connection.scalars(select(tables.rasters.c.raster)):
+        yield "files", rasters.key(raster), raster
+    versions = tables.versions.c
+    for model, number, digests in connection.execute(
+        select(versions.model, versions.version, versions.manifest["files"])
+    ):
+        for name in (*digests, version_files.MANIFEST):
+            yield "models", f"{version_files.folder(model, number)}/{name}", digests.get(name)
+    for row in connection.execute(select(tables.maps)):
+        for key in StoredMap(MapDescription(**row.description), row.folder).keys:
+            yield "files", key, None

@@ -1,0 +1,29 @@
+"""The faults of disks and memory, as the libraries report them, in words for users."""
+
+import errno
+
+import psycopg
+
+from hazegrid.errors import NoSpace, Problem
+
+_FULL = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+# GDAL, Polars and PostgreSQL pass the cause on as text.
+_FULL_TEXTS = "No space left on device", "Disk quota exceeded", "Free disk space available is"
+
+
+def explained(error: BaseException | None) -> Problem | None:
+    """The problem behind an error, or behind any that caused it, if it is one of these."""
+    if error is None:
+        return None
+    is_library = isinstance(error, OSError) or type(error).__module__.startswith("rasterio")
+    if (
+        isinstance(error, psycopg.errors.DiskFull)
+        or (isinstance(error, OSError) and error.errno in _FULL)
+        or (is_library and any(text in str(error) for text in _FULL_TEXTS))
+    ):
+        return NoSpace()
+    if isinstance(error, MemoryError | psycopg.errors.OutOfMemory):
+        return Problem(
+            "The service ran out of memory, and changed nothing. Ask for less at a time."
+        )
+    return explained(error.__cause__)

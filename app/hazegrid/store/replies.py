@@ -1,0 +1,42 @@
+"""What was answered to requests with an `Idempotency-Key`. A reply commits with its change."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from hazegrid.errors import Invalid
+from hazegrid.store.database import Connection
+from hazegrid.store.tables import replies
+
+_KEPT = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Ticket:
+    key_id: int
+    token: str
+    fingerprint: str
+
+    def earlier_reply(self, connection: Connection) -> dict[str, Any] | None:
+        """None for the first request. A second one waits until the first has ended."""
+        entry = insert(replies).values(vars(self)).on_conflict_do_nothing()
+        if connection.scalar(entry.returning(replies.c.token)):
+            return None
+        row = connection.execute(select(replies).filter_by(**self._own)).one()
+        if row.fingerprint != self.fingerprint:
+            raise Invalid("This `Idempotency-Key` was used for another request. Send a new one.")
+        return dict(row.reply)
+
+    def keep(self, connection: Connection, reply: dict[str, Any]) -> None:
+        connection.execute(update(replies).filter_by(**self._own).values(reply=reply))
+
+    @property
+    def _own(self) -> dict[str, object]:
+        return {"key_id": self.key_id, "token": self.token}
+
+
+def expire(connection: Connection) -> None:
+    connection.execute(delete(replies).where(replies.c.created < func.now() - _KEPT))

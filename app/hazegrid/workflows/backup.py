@@ -1,0 +1,163 @@
+"""A whole installation as one zip file, made while it serves; and a new one from such a file."""
+
+import hashlib
+import io
+import os
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO, Any, cast
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from hazegrid.errors import Conflict, Invalid, problem_document
+from hazegrid.jobs import records
+from hazegrid.jobs.handler import download_key
+from hazegrid.store import audit, dump, loose_files, version_files
+from hazegrid.store.files import FileStore
+from hazegrid.store.loose_files import Area
+from hazegrid.store.storage import Storage
+
+FORMAT = 1
+_INDEX = "backup.json"
+_BLOCK = 2**20
+
+
+class Index(BaseModel):
+    format: int
+    release: str
+    created: datetime
+    winter_december: str
+    layout: dump.Layout
+    files: list[tuple[Area, str]] = []
+    faults: list[str] = []
+    """Files that were missing from the store, or damaged in it."""
+
+
+def back_up(storage: Storage, path: Path) -> Index:
+    """The file is for its owner's eyes only, and is there whole or not at all."""
+    if path.exists():
+        raise Conflict(f"{path} exists. Give the backup a new name.")
+    with tempfile.NamedTemporaryFile(
+        dir=path.parent, prefix=f"{path.name}.", suffix=".part"
+    ) as draft:
+        # The lock comes before the snapshot, so that no file which that names can have gone.
+        with (
+            storage.database.writing() as guard,
+            zipfile.ZipFile(draft, "w", compresslevel=1) as archive,
+        ):
+            loose_files.keep_all(guard)
+            index = _write(storage, archive)
+        draft.flush()
+        os.fsync(draft.fileno())
+        Path(draft.name).rename(path)
+        Path(draft.name).touch()  # for the temporary file to remove
+    return index
+
+
+def _write(storage: Storage, archive: zipfile.ZipFile) -> Index:
+    @contextmanager
+    def table(name: str) -> Iterator[IO[bytes]]:
+        member: Any = archive.open(f"tables/{name}", "w", force_zip64=True)
+        with io.BufferedWriter(member, _BLOCK) as rows:
+            yield rows
+
+    archive.compression = zipfile.ZIP_DEFLATED
+    with storage.database.reading() as connection:
+        index = Index(
+            format=FORMAT,
+            release=version("hazegrid"),
+            created=datetime.now(UTC),
+            winter_december=storage.settings.winter_december,
+            layout=dump.write(connection, table),
+        )
+        needed, downloads = list(dump.named_files(connection)), records.with_downloads(connection)
+    for area, key, expected in needed:
+        try:
+            if expected not in (_add(archive, index, storage, area, key), None):
+                index.faults.append(f"{area}/{key} is damaged")
+        except FileNotFoundError:
+            index.faults.append(f"{area}/{key} is missing")
+    for job_id in downloads:
+        with suppress(FileNotFoundError):  # its owner has deleted it
+            _add(archive, index, storage, "files", download_key(job_id))
+    archive.writestr(_INDEX, index.model_dump_json(indent=1))
+    return index
+
+
+def _add(archive: zipfile.ZipFile, index: Index, storage: Storage, area: Area, key: str) -> str:
+    """Gives the file's SHA-256."""
+    archive.compression = zipfile.ZIP_STORED if key.endswith(".tif") else zipfile.ZIP_DEFLATED
+    found = hashlib.sha256()
+    with (
+        storage.areas[area].open(key) as file,
+        archive.open(f"{area}/{key}", "w", force_zip64=True) as member,
+    ):
+        while block := file.read(_BLOCK):
+            found.update(block)
+            member.write(block)
+    index.files.append((area, key))
+    return found.hexdigest()
+
+
+def restore(storage: Storage, path: Path) -> Index:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            index = _index(storage, archive)
+            _restore(storage, archive, index)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError):
+        raise Invalid(f"{path} is no backup, or is damaged. Nothing was restored.") from None
+    return index
+
+
+def _index(storage: Storage, archive: zipfile.ZipFile) -> Index:
+    stated = TypeAdapter(dict[str, Any]).validate_json(archive.read(_INDEX))
+    if stated["format"] not in range(1, FORMAT + 1):
+        raise Conflict(
+            "The backup is from a newer release of Hazegrid. Upgrade, and restore it then."
+        )
+    if (index := Index(**stated)).winter_december != storage.settings.winter_december:
+        raise Conflict(
+            f"Set HAZEGRID_WINTER_DECEMBER={index.winter_december}, as it was for the backup."
+        )
+    return index
+
+
+def _restore(storage: Storage, archive: zipfile.ZipFile, index: Index) -> None:
+    # The same file may be there already, when only the database is being moved.
+    wanted = [
+        (a, key) for a, key in index.files if not _is_there(archive, storage.areas[a], a, key)
+    ]
+    for area, key in wanted:
+        if key.endswith(version_files.MANIFEST) and storage.areas[area].exists(key):
+            raise Conflict(f"The model store has another {key}. Restore into an empty one.")
+    written: list[tuple[Area, str]] = []
+    with storage.database.writing() as connection:
+        dump.read(connection, index.layout, lambda name: archive.open(f"tables/{name}"))
+        cause = "The job had not ended when the backup was made. Send it again."
+        records.fail_unfinished(connection, problem_document(503, cause))
+        audit.record(
+            connection, audit.SERVICE, "restore", "/", {"created": index.created.isoformat()}
+        )
+        try:
+            for area, key in wanted:
+                written.append((area, key))
+                with archive.open(f"{area}/{key}") as member:
+                    storage.areas[area].write(key, member)
+        except BaseException:
+            for area, key in written:
+                storage.areas[area].remove(key)
+            raise
+
+
+def _is_there(archive: zipfile.ZipFile, store: FileStore, area: Area, key: str) -> bool:
+    if not store.exists(key):
+        return False
+    with store.open(key) as file, archive.open(f"{area}/{key}") as member:
+        ours, theirs = (hashlib.file_digest(cast(Any, each), "sha256") for each in (file, member))
+    return ours.digest() == theirs.digest()

@@ -1,0 +1,13 @@
+"""What a worker sees to between jobs."""
+
+from hazegrid.store import audit, maps, replies
+from hazegrid.store.storage import Storage
+
+
+def keep_up(storage: Storage) -> None:
+    with storage.database.writing() as connection:
+        replies.expire(connection)
+        if (budget := storage.settings.maps_gb) is not None:
+            for made in maps.expire(connection, int(budget * 1e9)):
+                about = made.model_dump(include={"model", "version", "period", "grid"})
+                audit.record(connection, audit.SERVICE, "expire", f"/v1/maps/{made.id}", about)

@@ -1,0 +1,12 @@
+"""Importing this loads the libraries and compiled code that every job's process then inherits."""
+
+import netCDF4  # noqa: F401
+import numpy as np
+import openpyxl  # noqa: F401
+import sklearn.ensemble  # noqa: F401
+
+from hazegrid.science import cells
+from hazegrid.science.models import backpropagation, convolution, recurrence  # noqa: F401
+
+# Numba takes a third of a second to set itself up, at the first call of anything.
+cells.blend_all(np.zeros(4), np.zeros((1, 2)))

@@ -1,0 +1,145 @@
+"""Measure speed beside peers: `python -m benchmarks.speed ../shared/china/dataset.toml`.
+
+It runs a service of its own under build/, needs `wrk`, and takes about half an hour on two cores.
+Once every part has a result, it rewrites the figures in docs/performance.md.
+"""
+
+import argparse
+import json
+import platform
+import re
+import shutil
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks.speed import growth, importing, models, serving
+from benchmarks.speed.measuring import CORES, RATIO_HEADERS, Result, peak_memory
+from benchmarks.validation.study import COVARIATES, table
+from hazegrid.cli import dataset, loading
+from hazegrid.cli.demo import own_service
+from hazegrid.client import Client
+from hazegrid.settings import Settings
+from hazegrid.store.cluster import Cluster
+from hazegrid.store.storage import Storage
+
+ROOT = Path(__file__).parents[2]
+WORK, PAGE = ROOT / "build/speed", ROOT / "docs/performance.md"
+
+TABLES = {
+    "ratios": (
+        RATIO_HEADERS,
+        [
+            models.forest,
+            models.gwr,
+            models.kriging,
+            models.cnn,
+            models.sbpnn,
+            serving.points,
+            importing.readings,
+        ],
+    ),
+    "bounds": (["What", "Measured", "At most"], [serving.latency, serving.starting]),
+    "growth": (
+        growth.HEADERS,
+        [growth.imports, growth.maps, growth.default_model, growth.training],
+    ),
+}
+PARTS = {part.__name__: part for _, parts in TABLES.values() for part in parts}
+
+
+@dataclass
+class Bench:
+    client: Client
+    storage: Storage
+    service: psutil.Process
+    work: Path = WORK
+
+    def api(self):
+        return [self.service]
+
+    def processes(self):
+        """The API, the worker and its jobs, without the database."""
+        found = self.api()
+        for child in self.service.children(recursive=True):
+            with suppress(psutil.Error):
+                found += [] if child.name().startswith("postgres") else [child]
+        return found
+
+    def timed(self, call, *arguments, **fields):
+        with peak_memory(self.processes) as peak:
+            start = time.perf_counter()
+            answer = call(*arguments, **fields)
+            seconds = time.perf_counter() - start
+        return Result(answer, seconds, peak.mb)
+
+    def forest(self):
+        self.client.train("rf", ["2015"], kind="rf", covariates=COVARIATES, reuse=True)
+        return "rf"
+
+
+def hardware():
+    name = platform.processor()
+    with suppress(OSError, TypeError):
+        name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+    memory = psutil.virtual_memory().total / 2**30
+    return f"Measured on {CORES} cores ({name}) with {memory:.0f} GiB, on {platform.system()}.\n"
+
+
+def publish():
+    blocks = {"hardware": hardware()}
+    for name, (headers, parts) in TABLES.items():
+        found = [WORK / f"{part.__name__}.json" for part in parts]
+        blocks[name] = table(
+            headers, [row for path in found for row in json.loads(path.read_text())]
+        )
+    text = PAGE.read_text()
+    for name, block in blocks.items():
+        start, end = (
+            text.index(mark := f"<!-- {name} -->\n") + len(mark),
+            text.index(f"<!-- /{name} -->"),
+        )
+        text = text[:start] + block + text[end:]
+    PAGE.write_text(text)
+
+
+def run(part, bench):
+    rows = []
+    for row in part(bench):
+        print(" | ".join(row), flush=True)
+        rows.append(row)
+    (WORK / f"{part.__name__}.json").write_text(json.dumps(rows))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument(
+        "--only", nargs="+", choices=PARTS, default=list(PARTS), help="just these parts"
+    )
+    arguments = parser.parse_args()
+    if not shutil.which("wrk") and "points" in arguments.only:
+        sys.exit("The HTTP rates need wrk: `apt install wrk`, or `brew install wrk`.")
+
+    settings = Settings(home=WORK / "home", models_store=None, file_store=None)
+    shutil.rmtree(settings.home, ignore_errors=True)
+    entries = [e for e in dataset.read(arguments.dataset) if e.section not in ("models", "maps")]
+    with own_service(settings, port=0) as (client, service):
+        loading.load(client, entries)
+        storage = Storage(settings, Cluster(settings.home, settings.cache).url)
+        bench = Bench(client, storage, psutil.Process(service.pid))
+        for name in arguments.only:
+            if PARTS[name] is not serving.starting:
+                run(PARTS[name], bench)
+    if "starting" in arguments.only:
+        run(serving.starting, bench)
+    if all((WORK / f"{name}.json").exists() for name in PARTS):
+        publish()
+
+
+if __name__ == "__main__":
+    main()
