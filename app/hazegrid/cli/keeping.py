@@ -1,11 +1,16 @@
 """The commands that back up, restore, and move versions between installations."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hazegrid.cli.options import AsJson, Model, print_json, service
+
+if TYPE_CHECKING:
+    from hazegrid.store.storage import Storage
 
 app = typer.Typer()
 
@@ -16,11 +21,9 @@ New = Annotated[Path, typer.Argument(dir_okay=False, help="The zip file to write
 @app.command()
 def backup(file: New) -> None:
     """Write the database and all files to one file. The service may go on running."""
-    from hazegrid.cli.environment import settings
-    from hazegrid.cli.processes import opened
     from hazegrid.workflows.backup import back_up
 
-    with opened(settings()) as (storage, _):
+    with _stored() as storage:
         index = back_up(storage, file)
     typer.echo(
         f"{file}: the database and {len(index.files):,} files, {file.stat().st_size / 1e6:,.1f} MB"
@@ -31,18 +34,25 @@ def backup(file: New) -> None:
 @app.command()
 def restore(file: Existing) -> None:
     """Fill a new home, or a new database, from a backup."""
-    from hazegrid.cli.environment import settings
-    from hazegrid.cli.processes import opened
     from hazegrid.workflows import backup, first_key
 
-    with opened(settings()) as (storage, _):
+    with _stored() as storage:
         index = backup.restore(storage, file)
-        first_key.admit_this_home(storage)
+        first_key.admit_this_home(storage.settings, storage.database)
     typer.echo(
         f"Restored the database and {len(index.files):,} files, as of "
         f"{index.created:%Y-%m-%d %H:%M} UTC."
     )
     _fail_on(index.faults)
+
+
+@contextmanager
+def _stored() -> Iterator["Storage"]:
+    from hazegrid.cli import environment, processes
+    from hazegrid.store.storage import Storage
+
+    with processes.opened(settings := environment.settings()) as (database, _):
+        yield Storage(settings, database.url)
 
 
 def _fail_on(faults: list[str]) -> None:

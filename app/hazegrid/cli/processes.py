@@ -12,7 +12,7 @@ from hazegrid import lifetime
 from hazegrid.errors import Problem
 from hazegrid.settings import Settings
 from hazegrid.store.cluster import Cluster
-from hazegrid.store.storage import Storage
+from hazegrid.store.database import Database
 
 logger = logging.getLogger(__name__)
 
@@ -23,8 +23,8 @@ Tend = Callable[[], None]
 
 
 class WorkerProcess:
-    def __init__(self, storage: Storage) -> None:
-        database = {"HAZEGRID_DATABASE_URL": storage.database.url}
+    def __init__(self, database_url: str) -> None:
+        database = {"HAZEGRID_DATABASE_URL": database_url}
         self._environment = os.environ | lifetime.NUMERIC_ENVIRONMENT | database
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -44,8 +44,8 @@ class WorkerProcess:
 
 
 @contextmanager
-def opened(settings: Settings, lock_seconds: int = 0) -> Iterator[tuple[Storage, Tend]]:
-    """The store as it is, with the private database running if there is no other."""
+def opened(settings: Settings) -> Iterator[tuple[Database, Tend]]:
+    """The database as it is. The private one is started, if there is no other."""
     lifetime.exit_on_termination()
     settings.make_home()
     with ExitStack() as stack:
@@ -53,22 +53,18 @@ def opened(settings: Settings, lock_seconds: int = 0) -> Iterator[tuple[Storage,
         if not (external := settings.database_url):
             stack.callback(cluster.stop)
             cluster.start()
-        storage = Storage(
-            settings, external.get_secret_value() if external else cluster.url, lock_seconds
-        )
-        stack.callback(storage.database.close)
-        storage.database.check(explain=True)
-        yield storage, (lambda: None) if external else cluster.tend
+        database = Database(external.get_secret_value() if external else cluster.url)
+        stack.callback(database.close)
+        database.check(explain=True)
+        yield database, (lambda: None) if external else cluster.tend
 
 
 @contextmanager
-def running(
-    settings: Settings, with_worker: bool, lock_seconds: int = 0
-) -> Iterator[tuple[Storage, Tend]]:
-    """The store, migrated. The worker starts at the first tending."""
-    with opened(settings, lock_seconds) as (storage, tend_database):
-        storage.database.migrate()
-        worker = WorkerProcess(storage)
+def running(settings: Settings, with_worker: bool) -> Iterator[tuple[Database, Tend]]:
+    """The database, migrated. The worker starts at the first tending."""
+    with opened(settings) as (database, tend_database):
+        database.migrate()
+        worker = WorkerProcess(database.url)
 
         def tend() -> None:
             try:
@@ -79,6 +75,6 @@ def running(
                 logger.exception("A part of the service could not be restarted")
 
         try:
-            yield storage, tend
+            yield database, tend
         finally:
             worker.stop()

@@ -6,14 +6,20 @@ import logging
 import socket
 import sys
 import time
+from multiprocessing import forkserver
+
+import uvicorn
+import uvloop
+from starlette.types import ASGIApp
 
 from hazegrid import limits, logs, scratch
-from hazegrid.cli.processes import TEND_SECONDS, running
+from hazegrid.cli.early import EarlyApp
+from hazegrid.cli.processes import TEND_SECONDS, Tend, running
 from hazegrid.errors import Unavailable
 from hazegrid.settings import Settings
 from hazegrid.store.cluster import Cluster
 from hazegrid.store.database import Database
-from hazegrid.store.storage import Storage
+from hazegrid.workflows.first_key import ensure_admin_key
 
 logger = logging.getLogger(__name__)
 
@@ -24,64 +30,77 @@ def serve(settings: Settings, host: str, port: int, with_worker: bool) -> None:
     logs.to_stderr()
     with (
         _listen(host, port) as listener,
-        running(settings, with_worker, limits.LOCK_SECONDS) as (storage, tend),
+        running(settings, with_worker) as (database, tend),
         scratch.own_folder(),
     ):
-        import uvicorn
-
-        from hazegrid.api.app import create_app
-        from hazegrid.workflows.first_key import ensure_admin_key
-
-        ensure_admin_key(storage)
-        app = create_app(storage, is_stopping=lambda: server.should_exit)
-        # Its own access log would show queries, which hold the coordinates of people's homes.
-        config = uvicorn.Config(
-            app,
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            timeout_graceful_shutdown=_DRAIN_SECONDS,
-        )
-        server: uvicorn.Server = uvicorn.Server(config)
-
-        async def keep_tending() -> None:
-            while True:
-                tend()
-                await asyncio.sleep(TEND_SECONDS)
-
-        async def serve_and_tend() -> None:
-            tending = asyncio.create_task(keep_tending())
-            await server.serve([listener])
-            tending.cancel()
-
+        ensure_admin_key(settings, database)
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         name = f"[{reachable}]" if ":" in reachable else reachable
-        url = f"http://{name}:{listener.getsockname()[1]}"
-        settings.url_file.write_text(url)
+        settings.url_file.write_text(url := f"http://{name}:{listener.getsockname()[1]}")
         logger.info("Serving at %s; the API is described at %s/docs", url, url)
         if not settings.admin_key and settings.admin_key_file.exists():
             logger.info("The first admin key is in %s", settings.admin_key_file)
+        uvloop.run(_answer(settings, database.url, listener, tend))
+
+
+async def _answer(
+    settings: Settings, database_url: str, listener: socket.socket, tend: Tend
+) -> None:
+    # Its own access log would show queries, which hold the coordinates of people's homes.
+    config = uvicorn.Config(
+        app := EarlyApp(),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    server = uvicorn.Server(config)
+
+    def create() -> ASGIApp:
+        from hazegrid.api.app import create_app
+        from hazegrid.store.storage import Storage
+
+        storage = Storage(settings, database_url, limits.LOCK_SECONDS)
+        created = create_app(storage, is_stopping=lambda: server.should_exit)
         gc.freeze()  # or each full collection would stall requests to look through the libraries
-        with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
-            runner.run(serve_and_tend())
+        return created
+
+    async def keep_tending() -> None:
+        while True:
+            tend()
+            await asyncio.sleep(TEND_SECONDS)
+
+    tending = asyncio.create_task(keep_tending())
+    await asyncio.gather(server.serve([listener]), app.load(create))
+    tending.cancel()
 
 
 def work(settings: Settings, attach: bool) -> None:
     """The command supervises a second process, which attaches and does the work."""
     logs.to_stderr()
     if attach and settings.database_url:
-        from hazegrid.jobs.worker import Worker
-        from hazegrid.workflows.handlers import HANDLERS, PRELOAD
-        from hazegrid.workflows.upkeep import keep_up
-
-        storage = Storage(settings, settings.database_url.get_secret_value())
         with scratch.own_folder():
-            sys.exit(0 if asyncio.run(Worker(storage, HANDLERS, PRELOAD, keep_up).run()) else 1)
+            sys.exit(0 if _take_jobs(settings, settings.database_url.get_secret_value()) else 1)
     with running(settings, with_worker=True) as (_, tend):
         logger.info("Working")
         while True:
             tend()
             time.sleep(TEND_SECONDS)
+
+
+def _take_jobs(settings: Settings, database_url: str) -> bool:
+    # First, so that the two processes import side by side.
+    forkserver.set_forkserver_preload(["hazegrid.workflows.warm_up"])
+    forkserver.ensure_running()
+
+    from hazegrid.jobs.worker import Worker
+    from hazegrid.store.storage import Storage
+    from hazegrid.workflows.handlers import HANDLERS
+    from hazegrid.workflows.upkeep import keep_up
+
+    return asyncio.run(Worker(Storage(settings, database_url), HANDLERS, keep_up).run())
 
 
 def check_worker(settings: Settings) -> None:

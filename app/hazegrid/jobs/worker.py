@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-import multiprocessing.forkserver
+import multiprocessing
 import os
 import signal
 import tempfile
@@ -54,15 +54,13 @@ class Worker:
         self,
         storage: Storage,
         handlers: Sequence[Handler[Any]],
-        preload: Sequence[str],
         upkeep: Callable[[Storage], None],
     ) -> None:
-        """Job processes are forked from a server that has imported `preload`, and run nothing."""
+        """Job processes are forked from a server, which is best told what to import for them."""
         self._storage, self._upkeep, self._stop = storage, upkeep, asyncio.Event()
         self._timeout = storage.settings.worker_timeout_seconds
         self._handlers = {handler.kind: handler for handler in handlers}
         self._processes = multiprocessing.get_context("forkserver")
-        self._processes.set_forkserver_preload([process.__name__, *preload])
         connector = procrastinate.PsycopgConnector(
             conninfo=storage.database.url, min_size=1, max_size=8
         )
@@ -75,7 +73,6 @@ class Worker:
         stop = self._stop
         for stop_signal in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(stop_signal, stop.set)
-        multiprocessing.forkserver.ensure_running()
         async with self._queue.open_async():
             parts = [
                 stop.wait(),

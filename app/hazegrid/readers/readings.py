@@ -5,7 +5,9 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+import numpy as np
 import polars as pl
 from pydantic import Field
 
@@ -21,6 +23,9 @@ from hazegrid.science import units
 
 SENTINELS = [-99.0, -99.9, -99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0, 9999.0, 99999.0]
 LOWEST, HIGHEST = -50, 50_000
+
+_COLUMNS = [LINE, "station_id", "station", "pm25", "period", *when.LOCAL]
+_SLICE_ROWS = 1_000_000
 
 
 class ReadingOptions(TableOptions):
@@ -137,29 +142,48 @@ def parse(
         is_code=is_code,
         flag=flag,
     )
-    rows = rows.join(stations, on="station_id", how="left", maintain_order="left")
     # Before any row is dropped: when the clocks go back, a stamp's second row is the second hour.
     rows = rows.with_columns(
-        again=~pl.struct("station_id", "instrument", dated.column).is_first_distinct()
+        again=_repeats(rows, ["station_id", "instrument", dated.column], "first")
     )
-    if not null_retracts:
-        rows = skipping.drop(rows, pl.col("pm25").is_null(), "no value")
-    rows = skipping.drop(rows, pl.col("is_code"), "a code for no value, such as -999")
-    for reason in flag.drop_nulls().unique(maintain_order=True):
-        rows = skipping.drop(rows, pl.col("flag") == reason, reason)
-    rows = skipping.drop(rows, pl.col("station").is_null(), "unknown station")
-    rows = dated.placed(rows, found.options.timezone)
+    flags, kept = flag.drop_nulls().unique(maintain_order=True), []
+    for part in rows.iter_slices(_SLICE_ROWS) if rows.height else [rows]:
+        part = part.join(stations, on="station_id", how="left", maintain_order="left")
+        if not null_retracts:
+            part = skipping.drop(part, pl.col("pm25").is_null(), "no value")
+        part = skipping.drop(part, pl.col("is_code"), "a code for no value, such as -999")
+        for reason in flags:
+            part = skipping.drop(part, pl.col("flag") == reason, reason)
+        part = skipping.drop(part, pl.col("station").is_null(), "unknown station")
+        part = dated.placed(part, found.options.timezone)
+        kept.append(part.select(*_COLUMNS, *["instrument"] * ("instrument" in table.rows)))
+    rows = pl.concat(kept)
     if "instrument" in table.rows:
         rows = latest(rows, skipping, "instrument")
         rows = rows.with_columns(pl.mean("pm25").over(when.KEY).round(10)).unique(
             when.KEY, maintain_order=True
         )
-    return rows.select(LINE, "station_id", "station", "pm25", "period", *when.LOCAL)
+    return rows.select(_COLUMNS)
 
 
 def latest(rows: pl.DataFrame, skipping: Skipping, *also: str) -> pl.DataFrame:
-    repeated = ~pl.struct(*when.KEY, *also).is_last_distinct()
-    return skipping.drop(rows, repeated, "replaced by a later row")
+    repeated = _repeats(rows, [*when.KEY, *also], "last")
+    return skipping.drop(rows, pl.lit(repeated), "replaced by a later row")
+
+
+def _repeats(rows: pl.DataFrame, key: list[str], keep: Literal["first", "last"]) -> pl.Series:
+    """Only rows that share a hash are compared: a table of all keys would dwarf the file."""
+    hashes = rows.select(key).hash_rows()
+    ordered = np.sort(hashes.to_numpy())
+    suspects = hashes.is_in(
+        pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()
+    ).arg_true()
+    alike = (
+        pl.struct(key).is_first_distinct() if keep == "first" else pl.struct(key).is_last_distinct()
+    )
+    repeated = np.zeros(rows.height, bool)
+    repeated[suspects.to_numpy()] = rows[suspects].select(~alike).to_series().to_numpy()
+    return pl.Series(repeated)
 
 
 def stated_unit(table: Table) -> str | None:

@@ -78,6 +78,21 @@ def blend(a: float, b: float, c: float, d: float, down: float, across: float) ->
     return total / weights
 
 
+@compiled.step
+def tile_of(frame: Floats, x: float, y: float, nearest: bool) -> int:
+    """A number for the one tile that holds a place's corners; -1 if there is no such tile."""
+    top, bottom, left, right, _, _ = corners(frame, x, y, nearest)
+    alone = top >= 0 and top // TILE == bottom // TILE and left // TILE == right // TILE
+    return top // TILE << 32 | left // TILE if alone else -1
+
+
+@compiled.step
+def blend_in(tile: Floats, frame: Floats, x: float, y: float, nearest: bool) -> float:
+    top, bottom, left, right, down, across = corners(frame, x, y, nearest)
+    upper, lower, left, right = tile[top % TILE], tile[bottom % TILE], left % TILE, right % TILE
+    return blend(upper[left], upper[right], lower[left], lower[right], down, across)
+
+
 @compiled.loop
 def all_corners(frame: Floats, x: Floats, y: Floats, nearest: bool) -> tuple[Ints, Ints, Floats]:
     """Four rows and four columns for each place, and its two shares."""

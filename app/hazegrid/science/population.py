@@ -8,7 +8,9 @@ import numpy as np
 import shapely
 import shapely.affinity
 from affine import Affine
+from pyproj import CRS
 from rasterio.warp import Resampling, reproject
+from scipy import sparse
 
 from hazegrid.errors import Invalid
 from hazegrid.science import units
@@ -63,17 +65,7 @@ class Population:
         for tile, source in self._tiles_near(target):
             people = np.nan_to_num(self.people(tile))
             if people.any():
-                moved = np.zeros_like(total)
-                reproject(
-                    people,
-                    moved,
-                    src_transform=source.transform,
-                    src_crs=source.crs,
-                    dst_transform=target.transform,
-                    dst_crs=target.crs,
-                    resampling=Resampling.sum,
-                )
-                total += moved
+                total += _shared_out(people, source, target)
         return total
 
     def refinement(self, target: Grid, most_cells: int) -> int:
@@ -108,3 +100,29 @@ class Population:
             around = view.window_around(shapely.buffer(cells, 1, join_style="mitre"))
             for tile in around.tiles(_TILE):
                 yield tile, view.part(tile)
+
+
+def _shared_out(people: Floats, source: Grid, target: Grid) -> Floats:
+    t = ~target.transform @ source.transform
+    if t.b == t.d == 0 and CRS(source.crs).equals(target.crs, ignore_axis_order=True):
+        down = _overlaps(t.f + t.e * np.arange(source.height + 1), target.height)
+        across = _overlaps(t.c + t.a * np.arange(source.width + 1), target.width)
+        return np.asarray(down.T @ people @ across)
+    moved = np.zeros((target.height, target.width))
+    reproject(
+        people,
+        moved,
+        src_transform=source.transform,
+        src_crs=source.crs,
+        dst_transform=target.transform,
+        dst_crs=target.crs,
+        resampling=Resampling.sum,
+    )
+    return moved
+
+
+def _overlaps(edges: Floats, count: int) -> sparse.csr_array:
+    """Along one axis, each source cell's share in each of so many cells of unit size."""
+    low, high = np.sort([edges[:-1], edges[1:]], axis=0).round(7)[..., None]
+    inside = np.minimum(high, np.arange(1, count + 1)) - np.maximum(low, np.arange(count))
+    return sparse.csr_array(np.maximum(inside, 0) / (high - low))

@@ -71,28 +71,32 @@ def point_sampler(raster: Raster, nearest: bool) -> Callable[[float, float], flo
     grid, frame = raster.grid, raster.grid.frame
     project = None if is_wgs84(grid.crs) else transformer(WGS84, grid.crs).transform
     # Weak, so that the tiles count against the store's cache alone.
-    tiles: WeakValueDictionary[tuple[int, int], Floats] = WeakValueDictionary()
+    tiles: WeakValueDictionary[int, Floats] = WeakValueDictionary()
 
-    def reader(row: int, column: int) -> Callable[[int, int], float]:
-        if (tile := tiles.get(key := (row // TILE, column // TILE))) is None:
-            tile = tiles[key] = raster.in_memory(raster.tile(*key))
-        return tile.item
+    def tile(number: int) -> Floats:
+        if (found := tiles.get(number)) is None:
+            found = tiles[number] = raster.in_memory(raster.tile(*divmod(number, 2**32)))
+        return found
+
+    def across_tiles(x: float, y: float) -> float:
+        top, bottom, left, right, down, across = cells.corners(frame, x, y, nearest)
+        if top < 0:
+            return np.nan
+        a, b, c, d = (
+            tile(row // TILE << 32 | column // TILE).item(row % TILE, column % TILE)
+            for row in (top, bottom)
+            for column in (left, right)
+        )
+        return cells.blend(a, b, c, d, down, across)
 
     def at(x: float, y: float) -> float:
         if project:
             x, y = project(x, y)
-        top, bottom, left, right, down, across = cells.corners(frame, x, y, nearest)
-        if top < 0:
-            return np.nan
         try:
-            a = b = c = d = reader(top, left)
-            if top // TILE != bottom // TILE or left // TILE != right // TILE:
-                b, c, d = reader(top, right), reader(bottom, left), reader(bottom, right)
+            if (number := cells.tile_of(frame, x, y, nearest)) < 0:
+                return across_tiles(x, y)
+            return cells.blend_in(tile(number), frame, x, y, nearest)
         except KeyError:
             return np.nan
-        top, bottom, left, right = top % TILE, bottom % TILE, left % TILE, right % TILE
-        return cells.blend(
-            a(top, left), b(top, right), c(bottom, left), d(bottom, right), down, across
-        )
 
     return at

@@ -22,8 +22,8 @@ def upsert(connection: Connection, table: Table, rows: pl.DataFrame) -> tuple[in
     key = table.primary_key.columns.keys()
     rows = rows.select(table.columns.keys()).sort(key)
     may_exist = pl.col(key[0]).is_in(_groups_with_stored_rows(connection, table, rows))
-    inserted, updated = _merge(connection, table, rows.filter(may_exist))
-    copy_in(connection, table.name, new := rows.filter(~may_exist))
+    inserted, updated = _merge(connection, table, known := rows.filter(may_exist))
+    copy_in(connection, table.name, new := rows.filter(~may_exist) if known.height else rows)
     if inserted + new.height > 10_000:
         # The next query may come before autovacuum has seen how the table has grown.
         connection.execute(text(f"ANALYZE {table.name}"))

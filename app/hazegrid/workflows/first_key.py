@@ -4,7 +4,7 @@ import os
 
 from hazegrid.settings import Settings
 from hazegrid.store import keys
-from hazegrid.store.storage import Storage
+from hazegrid.store.database import Database
 
 
 def kept_key(settings: Settings) -> str:
@@ -16,9 +16,8 @@ def kept_key(settings: Settings) -> str:
     return path.read_text().strip()
 
 
-def ensure_admin_key(storage: Storage) -> None:
-    settings = storage.settings
-    with storage.database.writing() as connection:
+def ensure_admin_key(settings: Settings, database: Database) -> None:
+    with database.writing() as connection:
         keys.lock(connection)
         if settings.admin_key:
             keys.set_initial(connection, settings.admin_key.get_secret_value().strip())
@@ -26,10 +25,10 @@ def ensure_admin_key(storage: Storage) -> None:
             keys.set_initial(connection, kept_key(settings))
 
 
-def admit_this_home(storage: Storage) -> None:
+def admit_this_home(settings: Settings, database: Database) -> None:
     """After a restore, whose keys all go on working, the command line here needs one too."""
-    if storage.settings.admin_key:
+    if settings.admin_key:
         return
-    with storage.database.writing() as connection:
-        if not keys.find(connection, secret := kept_key(storage.settings)):
+    with database.writing() as connection:
+        if not keys.find(connection, secret := kept_key(settings)):
             keys.add(connection, "admin key after a restore", "admin", secret)

@@ -48,6 +48,3 @@ HANDLERS: list[Handler[Any]] = [
     compare.INFLUENCE,
     suggest_sites.HANDLER,
 ]
-
-PRELOAD = [__name__, "hazegrid.workflows.warm_up"]
-"""Imported once, for every job's process to inherit."""

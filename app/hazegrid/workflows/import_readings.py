@@ -67,6 +67,7 @@ def import_readings(run: Run, request: ReadingImport) -> ImportReport:
                     savepoint.rollback()
                 else:
                     known = now
+        del found  # its text, which is larger than the readings
         skipping.file = ""
         rows = latest(pl.concat(parts), skipping)
         run.progress(0.6, f"Storing {rows.height:,} readings")

@@ -5,8 +5,10 @@ import numpy as np
 import openpyxl  # noqa: F401
 import sklearn.ensemble  # noqa: F401
 
+from hazegrid.jobs import process  # noqa: F401
 from hazegrid.science import cells
 from hazegrid.science.models import backpropagation, convolution, recurrence  # noqa: F401
+from hazegrid.workflows import handlers  # noqa: F401
 
 # Numba takes a third of a second to set itself up, at the first call of anything.
 cells.blend_all(np.zeros(4), np.zeros((1, 2)))

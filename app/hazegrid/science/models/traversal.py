@@ -26,16 +26,21 @@ _index: Any = numba.uint64  # a signed index is checked for counting from the en
 @compiled.step
 def mean_at(row: Inputs, roots: Ints, feature: Features, right: Offsets, number: Floats) -> float:
     """All trees a level at a time, so that their reads from memory overlap."""
-    nodes, moved = roots.copy(), True
-    while moved:
-        moved = False
-        for tree in range(len(roots)):
+    nodes, walking, count = roots.copy(), np.arange(len(roots)), len(roots)
+    ahead = np.empty_like(nodes)
+    while count:
+        for n in range(count):
+            tree = _index(walking[n])
             node = _index(nodes[tree])
-            splits = feature[node] >= 0
             above = row[_index(max(feature[node], 0))] > number[node]
             jump = roots[tree] + right[node] - nodes[tree] - 1
-            nodes[tree] += splits * (1 + above * jump)
-            moved |= splits
+            ahead[n] = (feature[node] >= 0) * (1 + above * jump)
+        still = 0
+        for n in range(count):
+            nodes[_index(walking[n])] += ahead[n]
+            walking[_index(still)] = walking[n]
+            still += ahead[n] > 0
+        count = still
     total = 0.0
     for node in nodes:
         total += number[node]
