@@ -4,18 +4,22 @@ import io
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import numpy as np
 import polars as pl
+import psutil
 import psycopg
 import pytest
 import rasterio
 from affine import Affine
+from psycopg.conninfo import make_conninfo
 
 from hazegrid import lifetime
 from hazegrid.settings import Settings
@@ -53,18 +57,41 @@ def until(condition, seconds=60):
     return found
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 class Service:
-    def __init__(self, home, *arguments, **settings):
+    def __init__(self, home, *arguments, prefix=(), **settings):
+        """`prefix` is a command that runs the service's."""
+        self.prefix = list(map(str, prefix))
         self.home, self.arguments = home, arguments
         self.settings = {"admin_key": KEY} | settings
         self.log = home.with_name(f"{home.name}.log")
-        self.database_url = Cluster(home, Settings().cache).url
+        self.database_url = settings.get("database_url") or Cluster(home, Settings().cache).url
 
     def start(self):
         (noted := self.home / "url").unlink(missing_ok=True)
         with self.log.open("ab") as log:
             self.process = lifetime.spawn(
-                [sys.executable, "-m", "hazegrid", "serve", "--port", "0", *self.arguments],
+                [
+                    *self.prefix,
+                    sys.executable,
+                    "-m",
+                    "hazegrid",
+                    "serve",
+                    "--port",
+                    "0",
+                    *self.arguments,
+                ],
                 signal.SIGTERM,
                 env=environment(self.home, **self.settings),
                 stdout=log,
@@ -98,6 +125,34 @@ class Service:
         with psycopg.connect(self.database_url) as connection:
             cursor = connection.execute(statement, values or None)
             return cursor.fetchall() if cursor.description else None
+
+    def postmaster(self):
+        return psutil.Process(int((self.home / "postgres/postmaster.pid").read_text().split()[0]))
+
+    def worker(self):
+        """None while it is being replaced."""
+        children = psutil.Process(self.process.pid).children()
+        with suppress(psutil.Error):
+            return next((child for child in children if "worker" in child.cmdline()), None)
+
+    def job_processes(self):
+        """They are the ones that yield to requests."""
+        found = []
+        for child in psutil.Process(self.process.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                found += [child] if child.nice() == 19 else []
+        return found
+
+    @contextmanager
+    def other_database(self, name):
+        """An empty one on the same server."""
+        with psycopg.connect(self.database_url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+            yield make_conninfo(self.database_url, dbname=name)
+            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    def key(self, role="reader", name="app"):
+        return {"Authorization": f"Bearer {self.post('/v1/keys', name=name, role=role)['key']}"}
 
     def empty(self):
         """Forget all data. The counters rise on, or the service would trust stale caches."""

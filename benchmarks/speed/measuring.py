@@ -36,7 +36,7 @@ def peak_memory(processes):
                     held = process.memory_full_info()
                     total += getattr(held, "pss", held.rss)
             peak.mb = max(peak.mb, total / 1e6)
-            if done.wait(0.25):
+            if done.wait(0.5):
                 return
 
     (watcher := threading.Thread(target=watch)).start()

@@ -6,7 +6,6 @@ import os
 import pickle
 import re
 import signal
-import socket
 import statistics
 import subprocess
 import sys
@@ -22,6 +21,7 @@ from benchmarks.speed.models import grown_forest
 from benchmarks.validation.study import COVARIATES
 from hazegrid import lifetime
 from hazegrid.store import rasters
+from tests.harness import free_port
 
 ROUNDS, SECONDS, CONNECTIONS = 5, 3, 16
 SCRIPT = """
@@ -54,13 +54,8 @@ def rate(bench, url, paths):
     return float(re.search(r"Requests/sec:\s*([\d.]+)", report)[1])
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 def wait_for(url):
-    with httpx.Client(trust_env=False) as client:
+    with httpx.Client(trust_env=False, timeout=60) as client:
         for _ in range(6000):
             with suppress(httpx.TransportError):
                 return client.get(url)
@@ -150,7 +145,7 @@ def missed(value, most):
 
 def starting(bench):
     """For a home whose service is not running."""
-    command, helps, starts = [sys.executable, "-m", "hazegrid"], [], []
+    command, helps, starts, readies = [sys.executable, "-m", "hazegrid"], [], [], []
     for _ in range(5):
         start = time.perf_counter()
         subprocess.run([*command, "--help"], capture_output=True, check=True)
@@ -164,6 +159,8 @@ def starting(bench):
         )
         wait_for(f"http://127.0.0.1:{port}/healthz").raise_for_status()
         starts.append(time.perf_counter() - start)
+        wait_for(f"http://127.0.0.1:{port}/readyz").raise_for_status()
+        readies.append(time.perf_counter() - start)
         lifetime.stop(service, signal.SIGTERM)
     for name, times, most in (
         ("`hazegrid --help`", helps, 0.5),
@@ -171,3 +168,8 @@ def starting(bench):
     ):
         found = statistics.median(times)
         yield [name, duration(found) + missed(found, most), f"{most:g} s"]
+    yield [
+        "The same to `/readyz`; requests before then wait",
+        duration(statistics.median(readies)),
+        "",
+    ]

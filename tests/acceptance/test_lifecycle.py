@@ -13,7 +13,7 @@ from hazegrid.store import postgres_account
 from hazegrid.store.cluster import Cluster
 from hazegrid.store.database import Database
 from tests import world
-from tests.harness import Service, command, refused, until
+from tests.harness import Service, command, ended, refused, until
 
 POINTS = [[102.3, 33.1], [107.7, 38.2]]
 
@@ -23,14 +23,6 @@ def answers(service, models):
         service.post("/v1/predictions/points", model=m, period="2015", points=POINTS)
         for m in models
     ]
-
-
-def postmaster(service):
-    return psutil.Process(int((service.home / "postgres/postmaster.pid").read_text().split()[0]))
-
-
-def ended(process):
-    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
 def test_a_version_answers_the_same_after_new_data_and_a_killed_service(tmp_path):
@@ -70,14 +62,14 @@ def test_a_version_answers_the_same_after_new_data_and_a_killed_service(tmp_path
         assert command("worker", "--check", home=service.home).returncode == 0
         with refused(409, "last admin key"):
             service.delete("/v1/keys/1")
-        database = postmaster(service)
+        database = service.postmaster()
     assert ended(database)
 
 
 def test_a_killed_database_comes_back(tmp_path):
     with Service(tmp_path / "home", winter_december="previous") as service:
         service.upload("/v1/stations/import", b"station_id,lon,lat\nA,1,1\n")
-        first = postmaster(service)
+        first = service.postmaster()
         first.kill()
         until(lambda: not first.is_running())
         time.sleep(1)
@@ -89,10 +81,10 @@ def test_a_killed_database_comes_back(tmp_path):
 
 def test_a_second_process_attaches_and_leaves_the_database_running(running):
     cluster = Cluster(running.home, Settings().cache)
-    before = postmaster(running)
+    before = running.postmaster()
     cluster.start()
     cluster.stop()
-    assert postmaster(running) == before
+    assert running.postmaster() == before
     assert running.sql("SHOW listen_addresses") == [("",)]
 
 

@@ -1,9 +1,8 @@
-from contextlib import suppress
 from functools import partial
 
-import psutil
+import psycopg
 
-from tests.harness import refused, until
+from tests.harness import ended, refused, until
 
 ENDLESS = {
     "kind": "sbpnn",
@@ -19,33 +18,26 @@ def start(service, request=ENDLESS, name="slow"):
     return f"/v1/jobs/{job['id']}"
 
 
-def job_processes(service):
-    """They are the ones that yield to requests."""
-    found = []
-    for child in psutil.Process(service.process.pid).children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            found += [child] if child.nice() > psutil.Process().nice() else []
-    return found
-
-
 def validating(service, path):
     until(lambda: service.get(path)["message"].startswith("Validating"))
-    (process,) = job_processes(service)
+    (process,) = service.job_processes()
     return process
 
 
-def test_cancelling_ends_the_process_and_leaves_nothing(loaded):
+def test_cancelling_ends_the_process_and_leaves_nothing(loaded, name):
+    loaded.train(name, kind="idw", periods=["2015"], validation=[], calibrate=False)
     running, waiting = start(loaded), start(loaded)
     process = validating(loaded, running)
     assert 0 < loaded.get(running)["progress"] < 1
-    # Imports have a lane of their own.
+    # Imports and maps have lanes of their own.
+    assert not loaded.post("/v1/maps", model=name, period="2015", grid="land")["reused"]
     assert loaded.upload("/v1/stations/import", b"station_id,lon,lat\nNew,1,1\n")["inserted"] == 1
     reader = {"Authorization": f"Bearer {loaded.post('/v1/keys', name='other')['key']}"}
     assert loaded.http.delete(running, headers=reader).status_code == 403
     assert [loaded.delete(path)["status"] for path in (waiting, running)] == ["dismissed"] * 2
-    until(lambda: not process.is_running())
+    until(lambda: not process.is_running(), 5)
     until(lambda: not loaded.sql("SELECT 1 FROM procrastinate_jobs"))
-    assert loaded.get("/v1/models")["items"] == []
+    assert [model["name"] for model in loaded.get("/v1/models")["items"]] == [name]
 
 
 def test_a_finished_job_cannot_be_cancelled(loaded, name):
@@ -64,14 +56,25 @@ def test_a_job_whose_process_keeps_dying_fails_with_a_reason(loaded):
     assert "abruptly 3 times" in until(lambda: loaded.get(path)["error"])["detail"]
 
 
-def test_a_killed_worker_is_replaced_and_its_job_taken_up_again(loaded):
+def test_cancelling_ends_a_statement_that_is_waiting_and_frees_the_lane(loaded):
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+    with psycopg.connect(loaded.database_url) as holder:
+        holder.execute("LOCK stations")
+        file = {"file": b"station_id,lon,lat\nNew,1,1\n"}
+        job = loaded.http.post("/v1/stations/import", files=file).json()
+        until(lambda: loaded.sql(waiting))
+        loaded.delete(f"/v1/jobs/{job['id']}")
+        until(lambda: not loaded.sql(waiting), 10)
+    assert not (loaded.home / "files/uploads" / job["id"]).exists()
+    assert loaded.http.get("/v1/stations/New").status_code == 404
+
+
+def test_a_worker_that_is_asked_to_stop_hands_its_job_back(loaded):
     path = start(loaded)
     first = validating(loaded, path)
-    (worker,) = [
-        c for c in psutil.Process(loaded.process.pid).children() if "worker" in c.cmdline()
-    ]
-    worker.kill()
-    until(lambda: not first.is_running() or first.status() == psutil.STATUS_ZOMBIE)
-    until(lambda: loaded.sql("SELECT 1 FROM jobs WHERE status = 'running' AND attempts = 2"))
+    loaded.worker().terminate()
+    until(lambda: ended(first))
+    again = "SELECT 1 FROM jobs WHERE status = 'running' AND attempts = 2 AND spared = 1"
+    until(lambda: loaded.sql(again))
     assert validating(loaded, path).pid != first.pid
     loaded.delete(path)

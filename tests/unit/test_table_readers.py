@@ -1,12 +1,16 @@
 import gzip
+from contextlib import suppress
 from datetime import date
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hazegrid import limits
 from hazegrid.errors import Invalid, TooLarge
 from hazegrid.readers.readings import ReadingOptions, parse, read_file
+from hazegrid.readers.records import Records
 from hazegrid.readers.skipped import Skipping
 from hazegrid.readers.stations import read_stations
 from hazegrid.readers.tables import TableOptions
@@ -144,3 +148,52 @@ def test_stations_with_decimal_commas_and_other_headers(file):
 def test_impossible_stations(file, rows, cause):
     with pytest.raises(Invalid, match=cause):
         read_stations(file(f"station_id,lon,lat,timezone\n{rows}"), TableOptions(), Skipping())
+
+
+CELLS = st.text("ab1 .\t\u00a0北", max_size=3)
+
+
+@given(
+    st.lists(
+        st.lists(CELLS, min_size=3, max_size=3) | st.lists(CELLS, max_size=4),
+        min_size=1,
+        max_size=8,
+    ),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.integers(0, 8),
+)
+def test_lines_read_at_once_equal_lines_read_one_by_one(rows, ending, cut):
+    records, lines = Records(",", 3, {0: "a", 2: "c"}, None), [",".join(r) + ending for r in rows]
+
+    def outcome(blocks):
+        try:
+            return [
+                row for frame in records.frames(filter(None, blocks), 1) for row in frame.rows()
+            ]
+        except Invalid as error:
+            return str(error)
+
+    # A quote anywhere sends the whole text through the csv module.
+    assert outcome(["".join(lines[:cut]), "".join(lines[cut:])]) == outcome(
+        ["".join([*lines, '""'])]
+    )
+
+
+@given(
+    st.integers(0, len(CLEAN)),
+    st.integers(0, 6),
+    st.binary(max_size=6) | st.text(max_size=6).map(str.encode),
+)
+def test_any_damage_is_read_or_refused_with_a_cause(tmp_path_factory, place, lost, inserted):
+    content = CLEAN.encode()
+    (path := tmp_path_factory.getbasetemp() / "damaged").write_bytes(
+        content[:place] + inserted + content[place + lost :]
+    )
+    with suppress(Invalid):
+        assert readings(path)["pm25"].is_between(-50, 50_000).all()
+
+
+def test_a_table_past_the_limit_is_refused(file, monkeypatch):
+    monkeypatch.setattr(limits, "TABLE_CELLS", 5)
+    with pytest.raises(TooLarge, match="limit of 5 cells"):
+        readings(file(CLEAN))

@@ -1,6 +1,8 @@
 """Named grids for maps."""
 
-from pydantic import BaseModel, computed_field
+from typing import Annotated
+
+from pydantic import BaseModel, WithJsonSchema, computed_field
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
@@ -9,11 +11,14 @@ from hazegrid.science.grid import Bounds, Grid
 from hazegrid.store.database import EVERYTHING, Connection, Page
 from hazegrid.store.tables import grids, maps
 
+# Some tools misread a tuple's schema beside read-only fields.
+_FOUR_NUMBERS = WithJsonSchema({"type": "array", "items": {"type": "number"}, "minItems": 4, "maxItems": 4})
+
 
 class NamedGrid(BaseModel):
     name: str
     crs: str
-    bounds: Bounds
+    bounds: Annotated[Bounds, _FOUR_NUMBERS]
     resolution: float
     mask: str | None
 

@@ -1,0 +1,90 @@
+"""Store what this release writes, for later ones to open: `python -m tests.migration.freeze NAME`.
+
+The data are simulated. A folder that this has written is never changed again.
+"""
+
+import hashlib
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from hazegrid.science.models import KINDS
+from tests import world
+from tests.harness import Service, command, geotiff
+
+FROZEN = Path(__file__).with_name("frozen")
+POINTS = [[102.3, 33.1], [107.7, 38.2], [105.05, 35.05], [99, 35]]
+PARAMS = {
+    "cnn": {
+        "target": "satellite",
+        "grid": "land",
+        "n": 2,
+        "channels": [4] * 4,
+        "hidden": 4,
+        "steps": 30,
+    },
+    "lstm": {"window": 2, "hidden": 4, "epochs": 10},
+    "rf": {"trees": 5},
+}
+
+
+def answers(service, models):
+    """Of a trained period, and of one that follows the stored readings."""
+    found = {}
+    for model in models:
+        for period in ("2016", "2017"):
+            request = {"model": model, "period": period, "points": POINTS, "threshold": 35}
+            answer = service.http.post("/v1/predictions/points", json=request).json()
+            for name in ("pm25", "lower", "upper", "probability_above", "applicable"):
+                found[f"{model} {period} {name}"] = answer.get(name, [answer.get("status")])
+    return found
+
+
+def holdings(service):
+    (made,) = service.get("/v1/maps")["items"]
+    total = service.get(f"/v1/maps/{made['id']}/exceedance", threshold=35, regions="halves")[
+        "total"
+    ]
+    return {
+        "map": [hashlib.sha256(service.download(made["id"], "tif")).hexdigest(), made["stale"]],
+        "exceedance": [total["area_share_above"], *total["area_share_above_interval"]],
+        "readings": [*service.values("2015").values(), *service.values("2020-03-14").values()],
+        "station": [service.get("/v1/stations/S001")["properties"]["group"]],
+    }
+
+
+def freeze(folder):
+    folder.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as scratch, Service(Path(scratch, "home")) as service:
+        world.load(service)
+        for year, level in ((2016, 0.9), (2017, 0.8)):
+            world.add_readings(service, year, world.pm25(level, seed=year))
+        hours = [
+            {"station_id": "S000", "time": f"2020-03-14T{n:02}:00+08:00", "pm25": n}
+            for n in range(24)
+        ]
+        service.post("/v1/observations", items=hours)
+        field = world.truth(world.CELL_LON, world.CELL_LAT)[::5, ::5]
+        service.layer("satellite", geotiff(field, size=0.5), period="2016", unit="µg/m³")
+        for kind in KINDS:
+            periods = ["2015", "2016"] if kind == "lstm" else ["2016"]
+            request = {
+                "kind": kind,
+                "periods": periods,
+                "covariates": ["haze"],
+                "params": PARAMS.get(kind, {}),
+            }
+            service.train(kind, **request, validation=[{"scheme": "block", "folds": 2}])
+        service.post(
+            "/v1/grids", name="few", bounds=[101, 31, 109, 39], resolution=2, mask="halves"
+        )
+        service.post("/v1/maps", model="sbpnn", period="2016", grid="few")
+        expected = {"answers": answers(service, KINDS), "holdings": holdings(service)}
+        (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+        (folder / "rf.zip").write_bytes(service.http.get("/v1/models/rf/versions/1/export").content)
+        command("backup", folder / "backup.zip", home=service.home).check_returncode()
+
+
+if __name__ == "__main__":
+    freeze(FROZEN / sys.argv[1])

@@ -1,0 +1,159 @@
+"""Backups and exported versions: earlier releases', and this one's."""
+
+import io
+import itertools
+import json
+import stat
+import threading
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hazegrid.science.models import KINDS
+from tests import world
+from tests.harness import KEY, Service, command, refused
+from tests.migration.freeze import FROZEN, answers, holdings
+
+FOLDERS = sorted(FROZEN.iterdir())
+
+
+def rewritten(content, name, change):
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as old,
+        zipfile.ZipFile(buffer := io.BytesIO(), "w") as new,
+    ):
+        for each in old.namelist():
+            new.writestr(each, change(old.read(each)) if each == name else old.read(each))
+    return buffer.getvalue()
+
+
+def with_fields(**fields):
+    return lambda content: json.dumps(json.loads(content) | fields)
+
+
+def approximately(expected):
+    """Another processor, or another library, may round otherwise."""
+    return {
+        name: [pytest.approx(v, rel=1e-5, abs=1e-9) if isinstance(v, float) else v for v in values]
+        for name, values in expected.items()
+    }
+
+
+@pytest.fixture(scope="module", params=FOLDERS, ids=lambda folder: folder.name)
+def restored(request, tmp_path_factory):
+    """In a private database, which the home's own new key opens."""
+    home = tmp_path_factory.mktemp("restored") / "home"
+    done = command("restore", request.param / "backup.zip", home=home)
+    assert done.returncode == 0, done.stderr
+    with Service(home, admin_key="") as service:
+        service.expected = json.loads((request.param / "expected.json").read_text())
+        yield service
+
+
+def test_every_kind_has_a_stored_version():
+    expected = json.loads((FOLDERS[-1] / "expected.json").read_text())
+    assert {name.split()[0] for name in expected["answers"]} == set(KINDS)
+
+
+def test_what_was_stored_answers_as_it_did(restored):
+    models = {name.split()[0] for name in restored.expected["answers"]}
+    assert answers(restored, models) == approximately(restored.expected["answers"])
+    assert holdings(restored) == approximately(restored.expected["holdings"])
+    assert (
+        restored.http.get("/v1/audit", headers={"Authorization": f"Bearer {KEY}"}).json()["items"][
+            0
+        ]["action"]
+        == "restore"
+    )
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_version_that_was_exported_answers_as_it_did(service, folder, name):
+    for reused in (False, True):
+        made = service.upload(f"/v1/models/{name}/import", folder / "rf.zip")
+        assert made == {"model": name, "version": 1, "reused": reused}
+    expected = json.loads((folder / "expected.json").read_text())["answers"]
+    found = answers(service, [name])
+    for field in ("pm25", "lower", "applicable"):
+        assert found[f"{name} 2016 {field}"] == approximately(expected)[f"rf 2016 {field}"]
+    assert service.get(f"/v1/models/{name}/versions/1")["imported_from"] == "rf@1"
+
+
+def test_every_kind_moves_to_an_installation_without_its_data(restored, service):
+    for kind in KINDS:
+        service.upload(
+            f"/v1/models/moved-{kind}/import",
+            restored.http.get(f"/v1/models/{kind}/versions/1/export").content,
+        )
+        here, there = (
+            service.point(f"moved-{kind}", 105.1, 35.1, "2016"),
+            restored.point(kind, 105.1, 35.1, "2016"),
+        )
+        assert here | {"model": kind, "version": 1} == there
+
+
+def test_an_export_that_is_damaged_or_newer_is_refused(service):
+    content = (FOLDERS[-1] / "rf.zip").read_bytes()
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        raster = next(name for name in archive.namelist() if name.endswith(".tif"))
+    for upload, status, cause in (
+        (content[:-50], 422, "damaged"),
+        (rewritten(content, "state.safetensors", lambda old: old[:-1] + b"\1"), 422, "checksum"),
+        (rewritten(content, raster, lambda old: old + b"\1"), 422, "checksum"),
+        (rewritten(content, "manifest.json", with_fields(format=99)), 409, "newer release"),
+        (
+            rewritten(content, "export.json", with_fields(answers=[1.0] * 20)),
+            409,
+            "answers otherwise",
+        ),
+    ):
+        with refused(status, cause):
+            service.upload("/v1/models/bad/import", upload)
+    assert service.get("/v1/models")["items"] == []
+
+
+def test_a_backup_made_while_serving_moves_to_another_database(restored, running, tmp_path):
+    done = threading.Event()
+
+    def keep_replacing_a_layer():
+        for factor in itertools.takewhile(lambda _: not done.is_set(), itertools.count(1)):
+            restored.layer("churn", world.haze_layer(factor))
+
+    with ThreadPoolExecutor() as threads:
+        restored.layer("churn", world.haze_layer(0.5))
+        churn = threads.submit(keep_replacing_a_layer)
+        made = command("backup", backup := tmp_path / "backup.zip", home=restored.home)
+        done.set()
+        churn.result()
+    assert (made.returncode, stat.S_IMODE(backup.stat().st_mode)) == (0, 0o600), made.stderr
+
+    with running.other_database("moved") as url:
+        place = {"home": tmp_path / "moved", "database_url": url}
+        for cause, content in (
+            (
+                "newer release",
+                rewritten(backup.read_bytes(), "backup.json", with_fields(format=99)),
+            ),
+            ("damaged", backup.read_bytes().replace(b"II*\0", b"II*\1")),
+        ):
+            (faulty := tmp_path / "faulty.zip").write_bytes(content)
+            assert cause in command("restore", faulty, **place).stderr
+        assert command("restore", backup, **place).returncode == 0
+        assert "in use" in command("restore", backup, **place).stderr
+        with Service(place["home"], "--no-worker", database_url=url) as moved:
+            assert (answers(moved, KINDS), holdings(moved)) == (
+                answers(restored, KINDS),
+                holdings(restored),
+            )
+            assert moved.get("/v1/layers/churn/sample", lon=105, lat=35)["value"] > 0
+            assert moved.post("/v1/keys", name="new")["id"] > max(
+                key["id"] for key in restored.get("/v1/keys")["items"]
+            )
+
+
+def test_a_version_in_a_newer_format_is_refused(loaded, name):
+    loaded.train(name, kind="idw", periods=["2015"], validation=[], calibrate=False)
+    loaded.sql("""UPDATE versions SET manifest = manifest || '{"format": 99}'""")
+    with refused(409, "newer release"):
+        loaded.point(name, 105, 35, "2015")
