@@ -9,7 +9,7 @@ RUN /opt/hazegrid/bin/pip install --no-cache-dir --constraint constraints.txt \
 COPY pyproject.toml README.md ./
 COPY migrations migrations
 COPY app app
-RUN /opt/hazegrid/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN /opt/hazegrid/bin/pip install --no-cache-dir --constraint constraints.txt '.[cluster]'
 
 FROM python:3.11-slim-bookworm
 # rasterio's wheel needs the system's libexpat.

@@ -1,12 +1,23 @@
 # Set POSTGRES_PASSWORD and HAZEGRID_ADMIN_KEY, for example in a file named .env beside this one.
 name: hazegrid
 
+# Without these, the files are kept in the volumes. One that is not set is not passed on.
+x-store: &store
+  HAZEGRID_FILE_STORE:
+  AWS_ENDPOINT_URL:
+  AWS_DEFAULT_REGION:
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+
 x-hazegrid: &hazegrid
   build: .
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
   environment:
+    <<: *store
+    HAZEGRID_DASK_SCHEDULER: ${HAZEGRID_DASK_SCHEDULER:-}
+    HAZEGRID_MAPS_GB: ${HAZEGRID_MAPS_GB:-}
     HAZEGRID_DATABASE_URL: postgresql://hazegrid@database/hazegrid
     PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD to a long random text}
     HAZEGRID_ADMIN_KEY: ${HAZEGRID_ADMIN_KEY:?Set HAZEGRID_ADMIN_KEY to a long random text}
@@ -60,6 +71,39 @@ services:
       test: [CMD, hazegrid, worker, --check]
       interval: 30s
       start_period: 60s
+
+  # `docker compose --profile cluster up`, with HAZEGRID_DASK_SCHEDULER=tcp://scheduler:8786.
+  # Dask runs whatever it is sent, so its port is never published.
+  scheduler:
+    profiles: [cluster]
+    build: .
+    init: true
+    restart: unless-stopped
+    entrypoint: [dask, scheduler, --port=8786, --no-dashboard]
+    command: []
+    healthcheck:
+      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8786), 5)"]
+      interval: 10s
+      start_period: 30s
+
+  dask-worker:
+    profiles: [cluster]
+    build: .
+    init: true
+    restart: unless-stopped
+    entrypoint: [dask, worker, "tcp://scheduler:8786", --nthreads=1, --no-dashboard]
+    command: []
+    environment: *store
+    volumes:
+      - data:/data:ro
+    working_dir: /tmp
+    deploy:
+      replicas: ${DASK_WORKERS:-2}
+    depends_on:
+      scheduler:
+        condition: service_healthy
+    healthcheck:
+      disable: true
 
 volumes:
   database:

@@ -96,7 +96,6 @@ def coverage(study):
 
 def national_figures(study):
     default = study.train("default", periods=["2015"])
-    minutes = study.seconds / 60
     versions = {"auto": default, "sbpnn": _version(study, "sbpnn"), "rf": _version(study, "rf")}
     rows = []
     for kind, manifest in versions.items():
@@ -146,7 +145,7 @@ def national_figures(study):
             ],
             rows,
         ),
-        f"Default training of `auto` took {minutes:.1f} minutes, and its weights are: {weights}. "
+        f"The weights of `auto` are: {weights}. "
         "Its held-out error by distance to the nearest station:",
         table(["km", "Rows", "RMSE", "Interval width", "Coverage"], bands),
     )

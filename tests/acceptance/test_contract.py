@@ -17,7 +17,13 @@ def test_no_request_gives_a_500_or_an_answer_outside_the_schema(loaded, tmp_path
     )
     world.add_people(loaded)
     known = {"map_id": loaded.post("/v1/maps", model="china", period="2015", grid="land")["id"]}
-    known |= {"name": "china", "variable": "haze", "station_id": "S000", "instance": "1", "version": "1"}
+    known |= {
+        "name": "china",
+        "variable": "haze",
+        "station_id": "S000",
+        "instance": "1",
+        "version": "1",
+    }
     # With names that exist, requests get past a 404. Deleting would undo that, so it gets none.
     parameters = ", ".join(f'"path.{name}" = "{value}"' for name, value in known.items())
     (tmp_path / "schemathesis.toml").write_text(

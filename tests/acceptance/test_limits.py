@@ -97,6 +97,15 @@ def test_too_many_points_or_cells(tight):
         tight.post("/v1/grids", name="huge", bounds=[0, 0, 90, 90], resolution=0.001)
 
 
+def test_a_large_map_is_converted_only_for_a_key(tight):
+    tight.post("/v1/grids", name="wide", bounds=[90, 20, 170, 50], resolution=0.03, mask="halves")
+    made = tight.post("/v1/maps", model="idw", period="2015", grid="wide")
+    url = f"{tight.url}/v1/maps/{made['id']}/download"
+    assert httpx.get(url, trust_env=False).status_code == 200
+    with refused(422, "2,000,000 cells"):
+        tight.result(httpx.get(url, params={"format": "csv"}, trust_env=False))
+
+
 def test_a_job_that_runs_out_of_memory_fails_alone(tight):
     rows = gzip.compress(b"station_id,period,pm25\n" + b"S000,2015,1\n" * 15_000_000, 1)
     with refused(500, "memory limit, 0.9 GB"):
@@ -137,7 +146,10 @@ def test_a_full_disk_gives_a_clear_error_and_changes_nothing(tight, disk):
     if not is_small:
         pytest.skip("mounting a small disk needs root")
     tight.post("/v1/grids", name="fine", bounds=[100, 30, 110, 40], resolution=0.01)
-    noise, filler = geotiff(np.random.default_rng(0).random((800, 800)), size=0.01), folder / "filler"
+    noise, filler = (
+        geotiff(np.random.default_rng(0).random((800, 800)), size=0.01),
+        folder / "filler",
+    )
     before = [tight.get(path) for path in ("/v1/layers", "/v1/models")]
     map_request = {"model": "idw", "period": "2015", "grid": "fine"}
     for room, work in (

@@ -57,4 +57,5 @@ def test_compose_has_health_checks_and_no_default_secret():
     text = (ROOT / "docker-compose.yml").read_text()
     services = yaml.safe_load(text)["services"]
     assert all("healthcheck" in services[name] for name in ("database", "api", "worker"))
+    assert all("ports" not in services[name] for name in ("scheduler", "dask-worker"))
     assert set(re.findall(r"\$\{(?:POSTGRES_PASSWORD|HAZEGRID_ADMIN_KEY)(..)", text)) == {":?"}

@@ -5,8 +5,9 @@ import pytest
 from scipy import ndimage
 
 from hazegrid.science import classes
+from hazegrid.science.crs import WGS84
 from hazegrid.science.folds import Scheme, split
-from hazegrid.science.grid import WGS84, Grid
+from hazegrid.science.grid import Grid
 from hazegrid.science.held_out import run_fold
 from hazegrid.science.metrics import score
 from hazegrid.science.models import configure, convolution

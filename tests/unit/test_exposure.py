@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from pyproj import Geod
 
 from hazegrid.errors import Invalid
+from hazegrid.science.crs import WGS84
 from hazegrid.science.exposure import assess
-from hazegrid.science.grid import WGS84, Grid
+from hazegrid.science.grid import Grid
 from hazegrid.science.periods import Period
 from hazegrid.science.population import Population, is_density
 from hazegrid.science.sampling import Raster

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from pyproj import Transformer
 from scipy.interpolate import RegularGridInterpolator
 
-from hazegrid.science.grid import WGS84, Grid
+from hazegrid.science.crs import WGS84
+from hazegrid.science.grid import Grid
 from hazegrid.science.sampling import Raster, sample
 
 

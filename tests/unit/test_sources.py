@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from affine import Affine
 
+from hazegrid.science.crs import WGS84
 from hazegrid.science.features import Variable, covariate
-from hazegrid.science.grid import WGS84, Grid
+from hazegrid.science.grid import Grid
 from hazegrid.science.periods import Period
 from hazegrid.science.sampling import Raster
 from hazegrid.science.sources import resolve

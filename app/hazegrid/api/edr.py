@@ -26,7 +26,7 @@ router = resource("OGC API EDR")
 JSON = [Depends(_any_format)]
 
 _CLASSES = ("core", "collections", "json", "covjson")
-_QUERIES = ("position", "area", "cube")
+_QUERIES: dict[str, Json] = {"position": {}, "area": {}, "cube": {"height_units": ["m"]}}
 
 
 class CoverageResponse(JSONResponse):
@@ -103,27 +103,22 @@ def _described(request: Request, version: Version, as_instance: bool) -> Json:
         f"/instances/{manifest.version}" if as_instance else ""
     )
 
-    def query(kind: str) -> Json:
-        variables = {
-            "query_type": kind,
-            "output_formats": ["CoverageJSON"],
-            "default_output_format": "CoverageJSON",
-        }
-        if kind == "instances":
-            return {
-                "link": _link(request, f"{path}/{kind}", "data", variables={"query_type": kind})
-            }
-        more = {"height_units": ["m"]} if kind == "cube" else {}
-        return {
-            "link": _link(
-                request,
-                f"{path}/{kind}",
-                "data",
-                type=CoverageResponse.media_type,
-                variables=variables | more,
-            )
-        }
-
+    formats = {"output_formats": ["CoverageJSON"], "default_output_format": "CoverageJSON"}
+    queries = {
+        kind: _link(
+            request,
+            f"{path}/{kind}",
+            "data",
+            type=CoverageResponse.media_type,
+            variables={"query_type": kind, **formats, **more},
+        )
+        for kind, more in _QUERIES.items()
+    }
+    links = [_link(request, path, "self"), *queries.values()]
+    if not as_instance:
+        queries["instances"] = _link(
+            request, f"{path}/instances", "data", variables={"query_type": "instances"}
+        )
     span = [
         coverages.instant(min(p.first for p in periods)),
         coverages.instant(periods[-1].last + timedelta(1)),
@@ -133,7 +128,7 @@ def _described(request: Request, version: Version, as_instance: bool) -> Json:
         "title": manifest.reference,
         "description": f"PM2.5 by {manifest.kind}: the mean of each {periods[0].length}, stamped "
         "with its first day. The extent is that of the training data.",
-        "links": [_link(request, path, "self"), *(query(kind)["link"] for kind in _QUERIES)],
+        "links": links,
         "extent": {
             "spatial": {
                 "bbox": [
@@ -147,9 +142,7 @@ def _described(request: Request, version: Version, as_instance: bool) -> Json:
                 "trs": "http://www.opengis.net/def/uom/ISO-8601/0/Gregorian",
             },
         },
-        "data_queries": {
-            kind: query(kind) for kind in (*_QUERIES, *([] if as_instance else ["instances"]))
-        },
+        "data_queries": {kind: {"link": link} for kind, link in queries.items()},
         "crs": [CRS84],
         "output_formats": ["CoverageJSON"],
         "parameter_names": coverages.parameters(localised=False),

@@ -1,13 +1,15 @@
 from typing import Annotated, Literal
 
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
 
+from hazegrid import limits
 from hazegrid.api.access import Store, needs, resource
 from hazegrid.api.changes import Change
 from hazegrid.api.downloads import Scratch, attachment
 from hazegrid.api.paging import Listing, Paging
 from hazegrid.api.submitting import Submit
+from hazegrid.errors import Invalid
 from hazegrid.jobs.records import Job
 from hazegrid.store import maps
 from hazegrid.workflows import export_map, make_map, stored_maps
@@ -55,6 +57,7 @@ def delete_map(change: Change, map_id: str) -> None:
 )
 def download_map(
     storage: Store,
+    request: Request,
     map_id: str,
     scratch: Scratch,
     format: Literal["tif", "nc", "png", "csv"] = "tif",
@@ -64,6 +67,12 @@ def download_map(
     with storage.database.reading() as connection:
         stored = maps.get(connection, map_id)
     made, media_type = stored.description, _MEDIA_TYPES[format]
+    too_large = made.width * made.height > limits.PUBLIC_CONVERTED_CELLS
+    if format in ("nc", "csv") and too_large and not request.state.key:
+        raise Invalid(
+            f"Without a key, the limit for {format} is {limits.PUBLIC_CONVERTED_CELLS:,} cells. "
+            "Ask for tif."
+        )
     headers = attachment(f"{made.model}-{made.version}-{made.period}-{made.grid}.{format}")
     if format == "png":
         from hazegrid.workflows.draw_map import as_png  # Matplotlib would slow every start

@@ -12,7 +12,15 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 
-from hazegrid.errors import Conflict, Invalid, Problem, Unavailable, listing, problem_document
+from hazegrid.errors import (
+    Conflict,
+    Invalid,
+    NoSpace,
+    Problem,
+    Unavailable,
+    listing,
+    problem_document,
+)
 from hazegrid.store import faults
 
 MEDIA_TYPE = "application/problem+json"
@@ -87,9 +95,12 @@ async def _answer(request: Request, error: Exception) -> Response:
     else:
         logger.error("%r", error)
         cause = error.orig if isinstance(error, exc.OperationalError) else error
-        document = next(
-            p for kind, p in _TRANSLATIONS.items() if isinstance(cause, kind)
-        ).document()
+        problem = next(p for kind, p in _TRANSLATIONS.items() if isinstance(cause, kind))
+        settings = request.app.state.context.storage.settings
+        # PostgreSQL stops when it cannot write its log, and then cannot say why.
+        if problem is _UNREACHABLE and not settings.database_url and faults.is_full(settings.home):
+            problem = NoSpace("The database has stopped, since its disk is full")
+        document = problem.document()
     if document["status"] == 401:
         headers = {"WWW-Authenticate": "Bearer"}
     elif document["status"] in (429, 503):

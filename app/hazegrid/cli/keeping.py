@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hazegrid.cli.options import AsJson, Model, print_json, service
+from hazegrid.errors import Problem, listing
 
 if TYPE_CHECKING:
     from hazegrid.store.storage import Storage
@@ -48,16 +49,21 @@ def restore(file: Existing) -> None:
 
 @contextmanager
 def _stored() -> Iterator["Storage"]:
+    import psycopg
+    from sqlalchemy.exc import DBAPIError
+
     from hazegrid.cli import environment, processes
     from hazegrid.store.storage import Storage
 
     with processes.opened(settings := environment.settings()) as (database, _):
-        yield Storage(settings, database.url)
+        try:
+            yield Storage(settings, database.url)
+        except (DBAPIError, psycopg.Error) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise Problem(f"Nothing was written, since the database said: {cause}") from None
 
 
 def _fail_on(faults: list[str]) -> None:
-    from hazegrid.errors import Problem, listing
-
     if faults:
         raise Problem(f"The backup holds all else, but when it was made, {listing(faults)}.")
 

@@ -13,7 +13,7 @@ from shapely.geometry import shape
 
 from hazegrid import limits
 from hazegrid.errors import Invalid, TooLarge
-from hazegrid.science.grid import WGS84, check_crs, transformer
+from hazegrid.science.crs import WGS84, check_crs, transformer
 
 # A file of the whole world often overshoots by a rounding error.
 _SLACK_DEGREES = 1e-6

@@ -7,7 +7,8 @@ import numpy as np
 from pyproj import CRS
 
 from hazegrid.science.arrays import Floats, Ints
-from hazegrid.science.grid import Grid, Window, is_geographic
+from hazegrid.science.crs import is_geographic
+from hazegrid.science.grid import Grid, Window
 from hazegrid.science.sampling import Raster, sample
 
 

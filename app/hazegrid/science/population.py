@@ -15,7 +15,8 @@ from scipy import sparse
 from hazegrid.errors import Invalid
 from hazegrid.science import units
 from hazegrid.science.arrays import Floats
-from hazegrid.science.grid import Grid, Window, covered, is_geographic
+from hazegrid.science.crs import is_geographic
+from hazegrid.science.grid import Grid, Window, covered
 from hazegrid.science.sampling import Raster
 
 _TILE = 1024

@@ -9,7 +9,8 @@ import numpy as np
 from hazegrid.science import cells
 from hazegrid.science.arrays import Floats, Ints
 from hazegrid.science.cells import TILE
-from hazegrid.science.grid import WGS84, Grid, Window, is_wgs84, transformer
+from hazegrid.science.crs import WGS84, is_wgs84, transformer
+from hazegrid.science.grid import Grid, Window
 from hazegrid.science.samples import groups
 
 

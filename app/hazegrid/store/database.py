@@ -128,7 +128,10 @@ def _connect(url: str, lock_seconds: int) -> psycopg.Connection[Any]:
     # Compiling a query takes longer than running ours, and COPY must write ISO dates.
     connection.execute("SET jit = off; SET datestyle = ISO")
     # A killed job's statement must end with it, and let go of its locks.
-    connection.execute("SET client_connection_check_interval = '1s'")
+    connection.execute(
+        "DO $$ BEGIN SET client_connection_check_interval = '1s'; "
+        "EXCEPTION WHEN invalid_parameter_value THEN NULL; END $$"  # a server on Windows cannot
+    )
     connection.execute("SELECT set_config('lock_timeout', %s, false)", [f"{lock_seconds}s"])
     connection.commit()
     return connection

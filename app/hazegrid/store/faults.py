@@ -1,6 +1,8 @@
 """The faults of disks and memory, as the libraries report them, in words for users."""
 
 import errno
+import shutil
+from pathlib import Path
 
 import psycopg
 
@@ -27,3 +29,8 @@ def explained(error: BaseException | None) -> Problem | None:
             "The service ran out of memory, and changed nothing. Ask for less at a time."
         )
     return explained(error.__cause__)
+
+
+def is_full(folder: Path) -> bool:
+    """Whether its disk has no room for a segment of PostgreSQL's log, or a raster's next blocks."""
+    return shutil.disk_usage(folder).free < 2**24

@@ -12,7 +12,9 @@ from hazegrid.store.database import EVERYTHING, Connection, Page
 from hazegrid.store.tables import grids, maps
 
 # Some tools misread a tuple's schema beside read-only fields.
-_FOUR_NUMBERS = WithJsonSchema({"type": "array", "items": {"type": "number"}, "minItems": 4, "maxItems": 4})
+_FOUR_NUMBERS = WithJsonSchema(
+    {"type": "array", "items": {"type": "number"}, "minItems": 4, "maxItems": 4}
+)
 
 
 class NamedGrid(BaseModel):

@@ -2,7 +2,6 @@
 
 import math
 import os
-import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -24,6 +23,7 @@ from hazegrid.science.arrays import Floats
 from hazegrid.science.cells import TILE
 from hazegrid.science.grid import Grid, Window
 from hazegrid.science.sampling import Raster
+from hazegrid.store.faults import is_full
 from hazegrid.store.files import FileStore, StoredFile
 
 File = Path | StoredFile
@@ -162,6 +162,6 @@ def _noticing_a_full_disk(folder: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if type(error).__module__.startswith("rasterio") and shutil.disk_usage(folder).free < 2**22:
+        if type(error).__module__.startswith("rasterio") and is_full(folder):
             raise NoSpace from error
         raise

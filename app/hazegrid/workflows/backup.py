@@ -109,6 +109,8 @@ def restore(storage: Storage, path: Path) -> Index:
     try:
         with zipfile.ZipFile(path) as archive:
             index = _index(storage, archive)
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(damaged)
             _restore(storage, archive, index)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError):
         raise Invalid(f"{path} is no backup, or is damaged. Nothing was restored.") from None

@@ -1,5 +1,7 @@
 """Each cell's days above a standard's 24-hour limit, from a year's daily maps."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 from pydantic import BaseModel, Field
@@ -9,10 +11,12 @@ from hazegrid.jobs.handler import Download, Handler, Run
 from hazegrid.science import compliance, exposure, validation
 from hazegrid.science.compliance import Smoothing
 from hazegrid.science.periods import Period
+from hazegrid.science.sampling import Raster
 from hazegrid.science.standards import Standard
 from hazegrid.store import maps, rasters, version_files
 from hazegrid.store.database import EVERYTHING
 from hazegrid.store.manifest import Manifest
+from hazegrid.store.maps import StoredMap
 from hazegrid.store.storage import Storage
 from hazegrid.workflows import stored_maps
 from hazegrid.workflows.assess import Named, Regions, Scene
@@ -58,59 +62,61 @@ class CellDays(Download):
     regions: list[RegionDays]
 
 
+def _current_maps(
+    storage: Storage, manifest: Manifest, grid: str, days: Sequence[Period]
+) -> list[StoredMap | None]:
+    """For each day, the newest that is not stale."""
+    found: dict[str, StoredMap | None] = dict.fromkeys(map(str, days))
+    with storage.database.reading() as connection:
+        for made in maps.listed(connection, EVERYTHING, manifest.model):
+            ours = made.version == manifest.version and made.grid == grid
+            wanted = ours and made.period in found and not found[made.period]
+            if wanted and not stored_maps.describe(storage, connection, made).stale:
+                found[made.period] = maps.get(connection, made.id)
+    return list(found.values())
+
+
+def _write_counts(
+    run: Run, draft: rasters.Draft, daily: Sequence[Raster | None], year: Period, standard: Standard
+) -> None:
+    windows = list(next(filter(None, daily)).grid.whole.tiles(_TILE))
+    for done, window in enumerate(windows):
+        run.progress(0.1 + 0.8 * done / len(windows), "Counting days")
+        nothing = np.full((window.height, window.width), np.nan)
+        values = np.array([each.read(window) if each else nothing for each in daily])
+        above = compliance.days_above(values, standard)
+        peak = compliance.percentile(values, standard)
+        breach = 1 - compliance.complies(above, peak, standard)
+        complete = compliance.is_complete(values, year, standard)
+        for number, band in enumerate(
+            (above, peak, breach, np.isfinite(values).sum(axis=0)), start=1
+        ):
+            draft.write(window, np.where(complete, band, np.nan), number)
+
+
 def count_days(run: Run, request: CellDaysRequest) -> CellDays:
     run.progress(0, "Finding the daily maps")
     storage, (year, days, standard) = run.storage, year_and_days(request.period, request.standard)
     with storage.database.reading() as connection:
         manifest = load(storage, connection, request.model).manifest
-        labels, current = {str(day) for day in days}, {}
-        for made in maps.listed(connection, EVERYTHING, manifest.model):
-            ours = (made.version, made.grid) == (
-                manifest.version,
-                request.grid,
-            ) and made.period in labels
-            if (
-                ours
-                and made.period not in current
-                and not stored_maps.describe(storage, connection, made).stale
-            ):
-                current[made.period] = maps.get(connection, made.id)
-    present = np.array([[0 if str(day) in current else np.nan] for day in days])
+    stored_days = _current_maps(storage, manifest, request.grid, days)
+    current = list(filter(None, stored_days))
+    present = np.array([[0 if stored else np.nan] for stored in stored_days])
     if not compliance.is_complete(present, year, standard).item():
         raise Invalid(
             f"{manifest.reference} has current maps on {request.grid} for {len(current)} days of "
             f"{year}, too few for {standard.id}. First POST /v1/maps with the `period` "
             f"{days[0]}..{days[-1]}."
         )
-    daily = [
-        stored_maps.band(storage, current[str(day)]) if str(day) in current else None
-        for day in days
-    ]
-    grid, path = next(filter(None, daily)).grid, run.scratch / f"days-above-{year}.tif"
-    windows = list(grid.whole.tiles(_TILE))
+    daily = [stored_maps.band(storage, stored) if stored else None for stored in stored_days]
+    grid, path = stored_maps.band(storage, current[0]).grid, run.scratch / f"days-above-{year}.tif"
     with rasters.writing(path, grid, len(_BANDS)) as draft:
         draft.describe(
             list(_BANDS), list(_BANDS.values()), model=manifest.reference, standard=standard.id
         )
-        for done, window in enumerate(windows):
-            run.progress(0.1 + 0.8 * done / len(windows), "Counting days")
-            nothing = np.full((window.height, window.width), np.nan)
-            values = np.array([each.read(window) if each else nothing for each in daily])
-            above, peak = (
-                compliance.days_above(values, standard),
-                compliance.percentile(values, standard),
-            )
-            bands = (
-                above,
-                peak,
-                1 - compliance.complies(above, peak, standard),
-                np.isfinite(values).sum(axis=0),
-            )
-            complete = compliance.is_complete(values, year, standard)
-            for number, band in enumerate(bands, start=1):
-                draft.write(window, np.where(complete, band, np.nan), number)
+        _write_counts(run, draft, daily, year, standard)
 
-    scene = Scene.read(storage, next(iter(current.values())).description.id, request)
+    scene = Scene.read(storage, current[0].description.id, request)
     means = (
         exposure.assess(rasters.open_raster(path, n), scene.shapes, 0, population=scene.population)
         for n in (1, 2, 3)

@@ -6,7 +6,8 @@ from pydantic import Field, model_validator
 
 from hazegrid import limits
 from hazegrid.errors import Invalid
-from hazegrid.science.grid import WGS84, Bounds, check_crs, is_geographic
+from hazegrid.science.crs import WGS84, check_crs, is_geographic
+from hazegrid.science.grid import Bounds
 from hazegrid.store import grids, regions
 from hazegrid.store.database import Connection
 from hazegrid.workflows.fields import Name, Request

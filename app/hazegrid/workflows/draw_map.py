@@ -13,7 +13,7 @@ from pyproj import CRS
 
 from hazegrid.science import classes
 from hazegrid.science.arrays import Floats
-from hazegrid.science.grid import is_geographic
+from hazegrid.science.crs import is_geographic
 from hazegrid.store import grids, rasters, regions
 from hazegrid.store.maps import MapDescription, StoredMap
 from hazegrid.store.storage import Storage

@@ -8,14 +8,15 @@ import polars as pl
 from pyproj import CRS
 from scipy.io import netcdf_file
 
-from hazegrid.science.grid import Window, is_geographic
+from hazegrid.science.crs import is_geographic
+from hazegrid.science.grid import Window
 from hazegrid.science.periods import Period
 from hazegrid.store.maps import StoredMap
 from hazegrid.store.storage import Storage
 from hazegrid.workflows import stored_maps
 from hazegrid.workflows.make_map import unit_of
 
-_STRIP_CELLS = 2**20
+_STRIP_CELLS = 2**17
 _STANDARD_NAME = "mass_concentration_of_pm2p5_ambient_aerosol_particles_in_air"
 
 

@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from hazegrid import limits
 from hazegrid.errors import Invalid
-from hazegrid.science.grid import WGS84, Bounds, Grid
+from hazegrid.science.crs import WGS84
+from hazegrid.science.grid import Bounds, Grid
 from hazegrid.science.periods import expand
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.loading import load

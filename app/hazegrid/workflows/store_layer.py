@@ -8,8 +8,8 @@ from pydantic import Field
 from hazegrid.errors import Conflict, Invalid
 from hazegrid.jobs.handler import Run
 from hazegrid.science import units
+from hazegrid.science.crs import crs_label
 from hazegrid.science.features import Aggregate, Kind, Transform, Variable
-from hazegrid.science.grid import crs_label
 from hazegrid.science.sampling import Raster
 from hazegrid.store import layers, rasters
 from hazegrid.store.database import Connection

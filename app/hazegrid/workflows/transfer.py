@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from hazegrid import limits
 from hazegrid.errors import Conflict, Invalid, TooLarge
 from hazegrid.jobs.handler import Handler, Run
-from hazegrid.science.grid import check_crs
+from hazegrid.science.crs import check_crs
 from hazegrid.science.samples import evenly
 from hazegrid.store import layers, rasters, revisions, version_files, versions
 from hazegrid.store.database import Connection

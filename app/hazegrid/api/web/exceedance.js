@@ -1,6 +1,6 @@
 import { all, download, get, session, url } from "./api.js";
 import { card, el, field, link, load, note, number, percent, row, select, table, warning } from "./dom.js";
-import { lengthOf } from "./map.js";
+import { hasStandard } from "./map.js";
 
 const range = (ends, format) => ends.map((end) => format(end)).join(" to ");
 
@@ -58,7 +58,7 @@ export async function exceedanceTab() {
 
   const show = () => load(output, async () => {
     const made = maps.find((each) => each.id === (session.map = map.value));
-    standard.disabled = !["year", "day"].includes(lengthOf(made.period));
+    standard.disabled = !hasStandard(made.period);
     if (standard.disabled) standard.value = "";
     ownLimit.hidden = Boolean(standard.value);
     const [variable, year] = population.value.split(" ");

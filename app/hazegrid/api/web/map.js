@@ -5,7 +5,10 @@ import { Scene } from "./scene.js";
 
 const VIEWS = [["estimate", "Estimate"], ["width", "Interval width"], ["probability", "Probability of exceedance"]];
 
-export function lengthOf(period) {
+// A standard has limits for years and days alone.
+export const hasStandard = (period) => ["year", "day"].includes(lengthOf(period));
+
+function lengthOf(period) {
   return [[/^\d{4}$/, "year"], [/^\d{4}-\d\d$/, "month"], [/^\d{4}-\d\d-\d\d$/, "day"]].find(([shape]) => shape.test(period))?.[1] ?? "season";
 }
 
@@ -42,9 +45,7 @@ export async function mapTab() {
   const scene = new Scene(pick, (error) => fill(status, warning(error.message)));
   let [periods, framed, outlined] = [[], null, null];
 
-  // A standard has limits for years and days alone.
-  const hasStandard = () => ["year", "day"].includes(lengthOf(period.value));
-  const limit = () => (view.value !== "probability" ? {} : hasStandard() ? { standard: standard.value } : { threshold: threshold.value });
+  const limit = () => (view.value !== "probability" ? {} : hasStandard(period.value) ? { standard: standard.value } : { threshold: threshold.value });
 
   function pick(place) {
     [lon.value, lat.value] = scene.place = place.map((degrees) => Number(degrees.toFixed(4)));
@@ -66,8 +67,8 @@ export async function mapTab() {
   });
 
   const show = () => load(status, async (current) => {
-    limitFields[0].hidden = view.value !== "probability" || !hasStandard();
-    limitFields[1].hidden = view.value !== "probability" || hasStandard();
+    limitFields[0].hidden = view.value !== "probability" || !hasStandard(period.value);
+    limitFields[1].hidden = view.value !== "probability" || hasStandard(period.value);
     Object.assign(scene, { layer: null, stations: [] }).view.redraw();
     fill(legend);
     if (scene.place) pick(scene.place);

@@ -14,7 +14,8 @@ from hazegrid.errors import Invalid
 from hazegrid.readers.rasters import references, swaths
 from hazegrid.readers.rasters.stack import Pixels, RasterOptions, Stack, check_size
 from hazegrid.science.arrays import Bools, Floats
-from hazegrid.science.grid import WGS84, Grid
+from hazegrid.science.crs import WGS84
+from hazegrid.science.grid import Grid
 from hazegrid.science.sampling import Raster
 
 _SPHERE_METRES = 6371007.181

@@ -12,7 +12,8 @@ from hazegrid import limits
 from hazegrid.errors import Invalid, TooLarge, listing
 from hazegrid.readers.times import ZoneName
 from hazegrid.science.arrays import Bools, Floats
-from hazegrid.science.grid import Grid, check_crs, is_geographic
+from hazegrid.science.crs import check_crs, is_geographic
+from hazegrid.science.grid import Grid
 from hazegrid.science.sampling import Raster
 
 _USUAL_NODATA = [-999, -9999, -99999, -32767, -32768]

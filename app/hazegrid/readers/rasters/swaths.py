@@ -5,8 +5,9 @@ from scipy.spatial import KDTree
 
 from hazegrid.errors import Invalid
 from hazegrid.science.arrays import Floats
+from hazegrid.science.crs import WGS84
 from hazegrid.science.earth import RADIUS_KM, unit_vectors
-from hazegrid.science.grid import WGS84, Grid, Window
+from hazegrid.science.grid import Grid, Window
 from hazegrid.science.sampling import Raster
 
 
