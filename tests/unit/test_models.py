@@ -1,5 +1,6 @@
 """What every kind must do, and the particulars of the networks and the forest."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from hazegrid.science.models import configure, descent, lstm
 from hazegrid.science.models.backpropagation import Network
 from hazegrid.science.models.bpnn import principal_components
 from tests import world
+from tests.harness import ROOT
 
 READINGS, ELSEWHERE = world.samples(), world.elsewhere()
 GEOSTATISTICAL = ["gwr", "kriging", "gp", "auto", "sar"]
@@ -193,3 +195,11 @@ def test_negative_estimates_are_raised_to_zero_and_counted():
     bands, clipped = model.estimate({}, ELSEWHERE, below)
     assert clipped == (raw < 0).sum() > 0
     assert np.array_equal(bands["pm25"], np.maximum(raw, 0))
+
+
+def test_the_kind_in_the_manual_works_as_written():
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/contributing.md").read_text(), re.S)
+    exec(code, module := {"__name__": __name__})
+    kind = module["Offset"]()
+    found = kind.estimate(kind.fit(READINGS, READINGS, 0), ELSEWHERE, READINGS)[0]["pm25"]
+    assert score(world.truth(ELSEWHERE.lon, ELSEWHERE.lat), found).r2 > 0.6

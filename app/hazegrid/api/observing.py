@@ -15,7 +15,7 @@ logger = logging.getLogger("hazegrid.requests")
 
 _REQUEST_ID = re.compile(rb"[\w.:=-]{1,100}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
-_TOO_MANY_TO_LOG = {"/healthz", "/readyz", "/metrics", "/v1/predictions/point"}
+_TOO_MANY_TO_LOG = {"/healthz", "/readyz", "/metrics", "/v1/predictions/point", "/v1/jobs/{job_id}"}
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 
 
@@ -64,7 +64,7 @@ class Observing:
             method = scope["method"] if scope["method"] in _METHODS else "other"
             self._answers(method, route, status).inc()
             self._seconds(method, route).observe(seconds)
-            if given or status != 200 or route not in _TOO_MANY_TO_LOG:
+            if given or (method, status) != ("GET", 200) or route not in _TOO_MANY_TO_LOG:
                 key = scope.get("state", {}).get("key")
                 fields = {
                     "method": method,

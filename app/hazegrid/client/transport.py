@@ -16,7 +16,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 
 Json = dict[str, Any]
 
-_POLL_SECONDS = 0.1
+_LONGEST_POLL_SECONDS = 0.5
 
 
 class ServiceError(Problem):
@@ -95,10 +95,11 @@ class Transport:
 
     def wait(self, job: Json) -> Json:
         """The job's result, once it has one. Ctrl-C cancels the job."""
+        start = time.monotonic()
         try:
             while job["status"] in ("accepted", "running"):
                 self.on_progress(job)
-                time.sleep(_POLL_SECONDS)
+                time.sleep(min(0.05 + (time.monotonic() - start) / 50, _LONGEST_POLL_SECONDS))
                 job = self.get(f"/v1/jobs/{job['id']}")
         except KeyboardInterrupt:
             with suppress(Problem):

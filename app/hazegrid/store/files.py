@@ -127,7 +127,7 @@ class FileStore:
             return copy
         copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not folder:
-            _trim(copy.parent, int(self._settings.copies_gb * 1e9))
+            trim_copies(copy.parent, int(self._settings.copies_gb * 1e9))
         with tempfile.NamedTemporaryFile(dir=copy.parent) as draft:
             with self._reaching() as system:
                 system.get_file(place, draft.name)
@@ -156,7 +156,7 @@ def _sync(folder: Path) -> None:
         os.close(descriptor)
 
 
-def _trim(folder: Path, most_bytes: int) -> None:
+def trim_copies(folder: Path, most_bytes: int) -> None:
     """Remove the copies that were used longest ago, but none that may be about to be opened."""
     found = []
     for path in folder.iterdir():
