@@ -1,7 +1,7 @@
 """When a table's rows are: their periods, or their instants with their stations' local days."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 
 import polars as pl
@@ -24,6 +24,8 @@ class Dated:
     moments: dict[str, Period | datetime]
     back: timedelta
     """From a stamp to the beginning of its interval."""
+    _placed: dict[tuple[object, ...], tuple[object, ...]] = field(default_factory=dict)
+    """Kept, since a long table is placed a slice at a time."""
 
     @classmethod
     def of(
@@ -62,10 +64,12 @@ class Dated:
         rows, key = rows.with_columns(label=self.labels), [self.column, "timezone", "again"]
         timed, found = rows.filter(pl.col("label").is_null()), []
         for text, station_zone, again in timed.select(key).unique(maintain_order=True).iter_rows():
-            moment = self.moments[text]
+            moment, asked = self.moments[text], (text, station_zone, again, default_zone)
             assert isinstance(moment, datetime)
             try:
-                placed = self._place(moment.replace(fold=int(again)), station_zone, default_zone)
+                placed = self._placed[asked] = self._placed.get(asked) or self._place(
+                    moment.replace(fold=int(again)), station_zone, default_zone
+                )
             except ValueError as error:
                 same = (pl.col(self.column) == text) & pl.col("timezone").eq_missing(station_zone)
                 self.table.with_rows(timed).refuse(same, self.column, str(error))

@@ -193,6 +193,7 @@ def _chunks(
         boxes = [
             shapely.box(w.column, w.row, w.column + w.width, w.row + w.height) for w in windows
         ]
+        shapely.prepare(cells)
         windows = list(compress(windows, shapely.intersects(cells, boxes)))
     with parallel.pool(run.storage.settings) as pool:
         task = partial(compute_chunk, pool.share(estimator), request, grid, pool.share(cells))
