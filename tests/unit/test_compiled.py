@@ -17,7 +17,7 @@ from tests import world
 
 
 @settings(max_examples=20)
-@given(st.integers(0, 1000), st.sampled_from([1, 63, 64, 65, 700]), st.booleans())
+@given(st.integers(0, 1000), st.sampled_from([1, 64, 127, 128, 129, 700]), st.booleans())
 def test_both_walks_equal_scikit_learn_even_on_a_threshold(seed, count, extra):
     random = np.random.default_rng(seed)
     x = random.normal(size=(300, 3)).astype(np.float32)

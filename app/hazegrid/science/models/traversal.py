@@ -18,8 +18,9 @@ Inputs = NDArray[np.float32]
 Features = NDArray[np.int16]
 Offsets = NDArray[np.int32]
 
-BLOCK = 64
-_CACHED_BLOCKS = 96
+_WORD = 64
+BLOCK = 2 * _WORD
+_CACHED_BLOCKS = 48
 _index: Any = numba.uint64  # a signed index is checked for counting from the end
 
 
@@ -62,12 +63,12 @@ def leaves(inputs: Inputs, roots: Ints, feature: Features, right: Offsets, numbe
 
 def _vector_at(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
     address = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
-    return builder.bitcast(address, ir.VectorType(address.type.pointee, BLOCK).as_pointer())
+    return builder.bitcast(address, ir.VectorType(address.type.pointee, _WORD).as_pointer())
 
 
 def _repeated(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, BLOCK)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK)(None))
+    first = builder.insert_element(ir.VectorType(value.type, _WORD)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _WORD)(None))
 
 
 # Numba has no words for these two, so they are written in LLVM's, which suit any processor.
@@ -77,21 +78,21 @@ def _compare(_: Any, values: Any, start: Any, threshold: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         found = builder.load(_vector_at(context, builder, values, *arguments[:2]), align=4)
         exceeds = builder.fcmp_ordered(">", found, _repeated(builder, arguments[2]))
-        return builder.bitcast(exceeds, ir.IntType(BLOCK))
+        return builder.bitcast(exceeds, ir.IntType(_WORD))
 
     return _index(values, _index, numba.float32), generate
 
 
-def _choose(_: Any, labels: Any, bits: Any, label: Any) -> Any:
+def _choose(_: Any, labels: Any, start: Any, bits: Any, label: Any) -> Any:
     """Set those of 64 bytes whose bits are set."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _vector_at(context, builder, labels, arguments[0], ir.IntType(64)(0))
-        chosen = builder.bitcast(arguments[1], ir.VectorType(ir.IntType(1), BLOCK))
-        old, new = builder.load(address, align=1), _repeated(builder, arguments[2])
+        address = _vector_at(context, builder, labels, *arguments[:2])
+        chosen = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), _WORD))
+        old, new = builder.load(address, align=1), _repeated(builder, arguments[3])
         builder.store(builder.select(chosen, new, old), address, align=1)
 
-    return numba.void(labels, _index, numba.uint8), generate
+    return numba.void(labels, _index, _index, numba.uint8), generate
 
 
 _above: Any = intrinsic(_compare)
@@ -102,34 +103,40 @@ _label: Any = intrinsic(_choose)
 def block_means(
     blocks: Inputs, roots: Ints, feature: Features, right: Offsets, number: Floats
 ) -> Floats:
-    """For inputs as (blocks, columns, 64). A block's rows go down a tree together, as bits."""
+    """For inputs as (blocks, columns, 128). A block's rows go down a tree together.
+
+    They are the bits of two words, `a` and `b`. Those that turn right at a split wait their turn.
+    """
     values, stride = blocks.ravel(), _index(blocks.shape[1] * BLOCK)
     total, reached = np.zeros(len(blocks) * BLOCK), np.empty(BLOCK)
-    waiting_node, waiting_rows = np.empty(BLOCK, np.uint64), np.empty(BLOCK, np.uint64)
-    leaf_of, one = np.zeros(BLOCK, np.uint8), _index(1)
+    turned, leaf_of = np.empty((BLOCK + 1, 3), np.uint64), np.zeros(BLOCK, np.uint8)
+    zero, one, word = _index(0), _index(1), _index(_WORD)
     for first in range(0, len(blocks), _CACHED_BLOCKS):
         for root in roots:
             for block in range(first, min(first + _CACHED_BLOCKS, len(blocks))):
-                node, rows, waiting, leaf = _index(root), ~_index(0), _index(0), _index(0)
+                node, a, b, waiting, leaf = _index(root), ~zero, ~zero, zero, zero
                 while True:
                     if feature[node] >= 0:
                         column = _index(block) * stride + _index(feature[node]) * _index(BLOCK)
-                        high = rows & _above(values, column, np.float32(number[node]))
-                        if high == rows:
-                            node = _index(root + right[node])
+                        threshold, far = np.float32(number[node]), _index(root + right[node])
+                        high_a = a & _above(values, column, threshold)
+                        high_b = b & _above(values, column + word, threshold)
+                        if not (high_a ^ a) | (high_b ^ b):
+                            node = far
                             continue
-                        if high:
-                            waiting_node[waiting], waiting_rows[waiting] = root + right[node], high
-                            waiting += one
-                        node, rows = node + one, rows ^ high
+                        turned[waiting, 0], turned[waiting, 1] = far, high_a
+                        turned[waiting, 2] = high_b
+                        waiting += _index((high_a | high_b) != 0)
+                        node, a, b = node + one, a ^ high_a, b ^ high_b
                         continue
-                    _label(leaf_of, rows, np.uint8(leaf))
+                    _label(leaf_of, zero, a, np.uint8(leaf))
+                    _label(leaf_of, word, b, np.uint8(leaf))
                     reached[leaf] = number[node]
                     leaf += one
                     if not waiting:
                         break
                     waiting -= one
-                    node, rows = waiting_node[waiting], waiting_rows[waiting]
+                    node, a, b = turned[waiting, 0], turned[waiting, 1], turned[waiting, 2]
                 for row in range(BLOCK):
                     total[_index(block * BLOCK + row)] += reached[leaf_of[row]]
     return total / len(roots)
