@@ -13,7 +13,7 @@ serve: install
 	@$(BIN)/hazegrid serve $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 bench: install  ## DATA=path/to/china/dataset.toml; ARGS='--only forest points' for some parts
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'

@@ -5,21 +5,20 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from multiprocessing.util import Finalize
 from pathlib import Path
 
 _PREFIX = "hazegrid-scratch-"
 
 
-@contextmanager
-def own_folder() -> Iterator[None]:
-    """Put this process's temporary files in one folder, which it keeps locked while it lives."""
-    clear_abandoned(Path(tempfile.gettempdir()))
-    with tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as folder:
-        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)
-        tempfile.tempdir = folder
-        yield
+def use_own_folder(parent: Path) -> None:
+    """Put this process's further temporary files in one folder, locked for as long as it lives."""
+    clear_abandoned(parent)
+    tempfile.tempdir = folder = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
+    fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)
+    # At exit, after multiprocessing has removed the folder that it keeps inside.
+    Finalize(None, shutil.rmtree, (folder, True), exitpriority=-200)
 
 
 def clear_abandoned(parent: Path) -> None:

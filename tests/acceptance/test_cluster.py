@@ -97,7 +97,7 @@ def test_a_map_is_the_same_though_a_dask_worker_is_killed_during_it(cluster, loa
     for each in (loaded, cluster.first):
         each.train("mapped", **FOREST, validation=FOLDS)
         each.post(
-            "/v1/grids", name="fine", bounds=[100, 30, 110, 40], resolution=0.006, mask="halves"
+            "/v1/grids", name="fine", bounds=[100, 30, 110, 40], resolution=0.008, mask="halves"
         )
     request = {"model": "mapped", "period": "2015", "grid": "fine"}
     job = cluster.second.http.post("/v1/maps", json=request).json()

@@ -40,7 +40,8 @@ def test_a_version_answers_the_same_after_new_data_and_a_killed_service(tmp_path
                     periods=["2015"],
                     covariates=["haze"],
                     params=params,
-                    validation=[],
+                    validation=[{"scheme": "block", "folds": 2}],
+                    calibrate=kind == "rf",
                     seed=4,
                 )
         before = answers(service, kinds)

@@ -77,4 +77,5 @@ def test_a_worker_that_is_asked_to_stop_hands_its_job_back(loaded):
     again = "SELECT 1 FROM jobs WHERE status = 'running' AND attempts = 2 AND spared = 1"
     until(lambda: loaded.sql(again))
     assert validating(loaded, path).pid != first.pid
+    assert "\nTraceback" not in loaded.log.read_text()
     loaded.delete(path)

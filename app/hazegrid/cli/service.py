@@ -3,10 +3,13 @@
 import asyncio
 import gc
 import logging
+import os
 import socket
 import sys
+import tempfile
 import time
 from multiprocessing import forkserver
+from pathlib import Path
 
 import uvicorn
 import uvloop
@@ -31,8 +34,8 @@ def serve(settings: Settings, host: str, port: int, with_worker: bool) -> None:
     with (
         _listen(host, port) as listener,
         running(settings, with_worker) as (database, tend),
-        scratch.own_folder(),
     ):
+        scratch.use_own_folder(Path(tempfile.gettempdir()))
         ensure_admin_key(settings, database)
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         name = f"[{reachable}]" if ":" in reachable else reachable
@@ -81,8 +84,7 @@ def work(settings: Settings, attach: bool) -> None:
     """The command supervises a second process, which attaches and does the work."""
     logs.to_stderr()
     if attach and settings.database_url:
-        with scratch.own_folder():
-            sys.exit(0 if _take_jobs(settings, settings.database_url.get_secret_value()) else 1)
+        sys.exit(0 if _take_jobs(settings, settings.database_url.get_secret_value()) else 1)
     with running(settings, with_worker=True) as (_, tend):
         logger.info("Working")
         while True:
@@ -91,9 +93,15 @@ def work(settings: Settings, attach: bool) -> None:
 
 
 def _take_jobs(settings: Settings, database_url: str) -> bool:
+    # The fork server's socket lies among the temporary files, and its path has about 100 bytes.
+    usual = Path(tempfile.gettempdir())
+    is_short = len(os.fsencode(usual)) <= 40
+    scratch.use_own_folder(usual if is_short else Path("/tmp"))
     # First, so that the two processes import side by side.
     forkserver.set_forkserver_preload(["hazegrid.workflows.warm_up"])
     forkserver.ensure_running()
+    if not is_short:
+        scratch.use_own_folder(usual)
 
     from hazegrid.jobs.worker import Worker
     from hazegrid.store.storage import Storage
