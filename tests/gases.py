@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from hazegrid.readers.tables.when import in_zone
-from hazegrid.store import readings, revisions, tables
+from hazegrid.store import reading_changes, revisions, tables
 from hazegrid.store.database import Database
 from tests import world
 
@@ -46,7 +46,7 @@ def _store(service, table, rows, pollutant, celsius):
     )
     with (database := Database(service.database_url)).writing() as connection:
         revisions.begin_change(connection, "readings")
-        readings.upsert(connection, table, pollutant, rows)
+        reading_changes.upsert(connection, table, pollutant, rows)
     database.close()
 
 

@@ -11,7 +11,7 @@ import shutil
 import time
 from pathlib import Path
 
-from benchmarks.validation import estimators, networks, papers, periods, regional
+from benchmarks.validation import estimators, networks, papers, periods, regional, regional_days
 from benchmarks.validation.study import Study
 from hazegrid.cli.datasets import dataset, loading
 from hazegrid.cli.demos.demo import own_service
@@ -30,6 +30,7 @@ SECTIONS = [
     periods.china_hours,
     estimators.coverage,
     regional.coverage_of_shares,
+    regional_days.coverage_over_days,
     estimators.national_figures,
     papers.wang,
     papers.yang,

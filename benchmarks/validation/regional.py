@@ -15,7 +15,7 @@ LAYERS = ["aod", "elevation", "population"]
 FIGURES = ["area_share_above", "mean"]
 
 
-def _load(study, seed):
+def load_island(study, seed):
     """A fresh island in a year of its own, with 40 to 150 of its clustered stations."""
     island, year, client = Island(seed), str(1901 + seed), study.client
     random = np.random.default_rng(seed)
@@ -52,7 +52,14 @@ def _load(study, seed):
         resolution=0.1,
         mask=f"simulated-{seed}",
     )
-    return island, year
+    return island, year, kept
+
+
+def region_weights(study, island, seed):
+    """The area of each cell in the whole island, and then in each quarter."""
+    features = study.client.get(f"/v1/regions/simulated-{seed}")["features"]
+    shapes = [island.land, *(shapely.geometry.shape(each["geometry"]) for each in features)]
+    return [GRID.areas_km2() * shapely.contains_xy(shape, *GRID.centres()) for shape in shapes]
 
 
 def _trial(study, island, year, seed, kind):
@@ -66,24 +73,18 @@ def _trial(study, island, year, seed, kind):
         "id"
     ]
     lon, lat = GRID.centres()
-    truth, area = island.true_value(lon, lat), GRID.areas_km2()
+    truth = island.true_value(lon, lat)
     on_land = truth[shapely.contains_xy(island.land, lon, lat)]
     limit = round(np.quantile(on_land, np.random.default_rng(seed).uniform(0.25, 0.75)))
     found = study.client.get(f"/v1/maps/{map_id}/exceedance", threshold=limit, regions=name)
-    shapes = [
-        shapely.geometry.shape(f["geometry"])
-        for f in study.client.get(f"/v1/regions/{name}")["features"]
-    ]
-    for region, shape in zip(
-        [found["total"], *found["regions"]], [island.land, *shapes], strict=True
-    ):
-        weights = area * shapely.contains_xy(shape, lon, lat)
+    regions = [found["total"], *found["regions"]]
+    for region, weights in zip(regions, region_weights(study, island, seed), strict=True):
         for figure, values in zip(FIGURES, (truth > limit, truth), strict=True):
             low, high = region[f"{figure}_interval"]
             true = np.average(values, weights=weights)
             yield {
                 "kind": kind,
-                "whole": shape is island.land,
+                "whole": region is found["total"],
                 "figure": figure,
                 "held": bool(low - 1e-9 <= true <= high + 1e-9),
                 "width": high - low,
@@ -95,7 +96,7 @@ def _trial(study, island, year, seed, kind):
 def coverage_of_shares(study):
     results = []
     for seed in range(FIELDS):
-        island, year = _load(study, seed)
+        island, year, _ = load_island(study, seed)
         for kind in KINDS:
             results += _trial(study, island, year, seed, kind)
     frame = pl.DataFrame(results)

@@ -1,8 +1,9 @@
 """Months, seasons and years from a model of days, as the means of its estimates."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,18 @@ Days = tuple[Callable[[], PreparedModel], Sequence[int]]
 
 _BATCH = 300_000
 _AVERAGED = ("value", "error_scale", "applicable", "unconfirmed")
+
+
+def mean_bounds(
+    means: Mapping[str, Floats], bounds: Callable[[Floats, Floats], tuple[Floats, Floats]]
+) -> tuple[Floats, Floats]:
+    """Return the intervals of means, which reach from an extreme's being false to its being true.
+
+    `means` has those of `value`, `error_scale`, `possible_rise` and perhaps `unconfirmed`.
+    `bounds` takes a mean and its error scale.
+    """
+    lower, upper = bounds(means["value"] - means.get("unconfirmed", 0), means["error_scale"])
+    return lower, np.maximum(upper + means["possible_rise"], means["value"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +70,7 @@ class MeanModel:
         for rows, days, daily in self._daily(places):
             known = np.isfinite(daily.bands["value"]).reshape(-1, days)
             figures = {name: daily.bands[name] for name in _AVERAGED if name in daily.bands}
-            figures |= {"km": daily.nearest_km, "rise": daily.possible_rise}
+            figures |= {"km": daily.nearest_km, "possible_rise": daily.possible_rise}
             for name, each in figures.items():
                 sums[name][rows] += each.reshape(-1, days).sum(axis=1, where=known)
             sums["days"][rows] += known.sum(axis=1)
@@ -71,7 +84,7 @@ class MeanModel:
             means["km"],
             np.zeros(len(places), bool),
             (sums["far"] > 0) & np.isnan(count),
-            np.nan_to_num(means["rise"]),
+            np.nan_to_num(means["possible_rise"]),
             {name: days > 0 for name, days in absent.items()},
         )
 
@@ -89,10 +102,10 @@ class MeanModel:
         bands = {"value": (value := means["value"])}
         confirmed = value - means.get("unconfirmed", 0)
         if errors := self.errors:
-            bands["lower"], upper = errors.bounds(confirmed, scale := means["error_scale"], level)
-            bands["upper"] = np.maximum(upper + means["rise"], value)
+            bands["lower"], bands["upper"] = mean_bounds(means, partial(errors.bounds, level=level))
             if threshold is not None:  # an extreme is as likely true as false
-                either = errors.probability_above(np.array([confirmed, value]), scale, threshold)
+                values, scale = np.array([confirmed, value]), means["error_scale"]
+                either = errors.probability_above(values, scale, threshold)
                 bands["probability_above"] = either.mean(axis=0)
         if "applicable" in means:
             bands["applicable"] = np.floor(means["applicable"] / REQUIRED_SHARE)

@@ -48,6 +48,12 @@ class Window:
         """Return this window, counted from the first cell of `other`."""
         return Window(self.row - other.row, self.column - other.column, self.height, self.width)
 
+    def strips(self, rows: int) -> Iterator["Window"]:
+        """Yield windows of at most so many whole rows that cover this one, from the top."""
+        top, bottom = self.ranges[0]
+        for row in range(top, bottom, rows):
+            yield Window(row, self.column, min(rows, bottom - row), self.width)
+
     def tiles(self, size: int) -> Iterator["Window"]:
         """Yield windows of at most `size` × `size` cells that cover this one, row by row."""
         (top, bottom), (left, right) = self.ranges

@@ -36,6 +36,14 @@ def summarised(
     return rows.filter(pl.col("ordinal").is_in([hour.ordinal for hour in hours]))
 
 
+def to_check(
+    connection: Connection, pollutant: PollutantName, days: range, sites: Sites
+) -> pl.DataFrame:
+    """Return the timed readings of some local days as the checks compare them: gases at 25 °C."""
+    timed = readings.timed_in(connection, pollutant, days, sites)
+    return timed.with_columns(at_celsius("value", USUAL_CELSIUS))
+
+
 def labels_read(hours: Sequence[Period]) -> list[str]:
     """Return the local days on whose readings these hours' checked values depend."""
     return _labels({each for day in _utc_days(hours) for each in _local_days(day)})
@@ -90,8 +98,7 @@ class _Checker:
         days = range(day, day + 1)
 
         def read() -> pl.DataFrame:
-            timed = readings.timed_in(self.connection, self.pollutant, days, self._sites)
-            value = at_celsius("value", USUAL_CELSIUS)
-            return timed.select("station", "hour", "day", "celsius", value=value)
+            timed = to_check(self.connection, self.pollutant, days, self._sites)
+            return timed.select("station", "hour", "day", "celsius", "value")
 
         return memory.cached(self._key("timed readings", days), read, _size)

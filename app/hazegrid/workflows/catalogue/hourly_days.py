@@ -15,7 +15,7 @@ from importlib.metadata import version
 
 import polars as pl
 
-from hazegrid.science.pollutants import POLLUTANTS, USUAL_CELSIUS, PollutantName
+from hazegrid.science.pollutants import POLLUTANTS, PollutantName
 from hazegrid.science.quality import checks, tables
 from hazegrid.science.quality.rulings import Ruling
 from hazegrid.science.time.eight_hours import Windows
@@ -23,7 +23,7 @@ from hazegrid.science.time.rollup import Sites, in_standard_time
 from hazegrid.store import daily_means, faults, readings, revisions, rulings, station_filter
 from hazegrid.store.daily_means import Block, Frames
 from hazegrid.store.database import Connection, Database
-from hazegrid.workflows.catalogue.temperatures import at_celsius
+from hazegrid.workflows.catalogue.checked_hours import to_check
 from hazegrid.workflows.runtime import memory
 from hazegrid.workflows.runtime.fields import digest
 
@@ -124,8 +124,8 @@ class HourlyDays:
         daily_means.put(self.connection.engine, block, inputs, frames, is_usual)
 
     def _checked(self, start: int, ruled: list[Ruling]) -> Frames:
-        timed = readings.timed_in(self.connection, self.pollutant, _days_read(start), self.sites)
-        timed = timed.with_columns(at_celsius("value", USUAL_CELSIUS), counted_day="day")
+        timed = to_check(self.connection, self.pollutant, _days_read(start), self.sites)
+        timed = timed.with_columns(counted_day="day")
         if self.standard_offsets is not None:
             timed = in_standard_time(timed, self.standard_offsets)
         days = range(start, start + _BLOCK_DAYS)

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 from enum import Enum
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from hazegrid.science.arrays import Bools, Floats
 from hazegrid.science.exposure.windows import Lived
+from hazegrid.science.fitting.means import mean_bounds
 from hazegrid.science.time.rollup import REQUIRED_SHARE
 from hazegrid.science.uncertainty.long_term import MeanErrors
 from hazegrid.workflows.cohorts.estimates import BANDS
@@ -59,9 +61,8 @@ class Tally:
         means = {name: sums[name] / divisor for name in BANDS}
         lower = upper = np.full(len(days), np.nan)
         if errors:
-            confirmed = means["value"] - means["unconfirmed"]
-            lower, upper = errors.bounds(confirmed, means["error_scale"], sums["periods"], level)
-            upper = upper + means["possible_rise"]
+            bounds = partial(errors.bounds, periods=sums["periods"], level=level)
+            lower, upper = mean_bounds(means, bounds)
         is_one_estimate = sums["estimates"] == 1
         figures = {
             "value": means["value"],

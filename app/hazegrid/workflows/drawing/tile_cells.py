@@ -91,10 +91,8 @@ def _overview(storage: Storage, stored: StoredMap, name: str) -> NDArray[np.floa
 
     def compute() -> NDArray[np.float32]:
         raster = stored_maps.band(storage, stored, name)
-        height, width = raster.grid.height, raster.grid.width
         strips = []
-        for top in range(0, height, _STRIP_ROWS):
-            cells = raster.read(Window(top, 0, min(_STRIP_ROWS, height - top), width))
+        for cells in map(raster.read, raster.grid.whole.strips(_STRIP_ROWS)):
             strips.append(cells[np.ix_(*map(_middles, cells.shape))].astype(np.float32))
         return np.vstack(strips)
 

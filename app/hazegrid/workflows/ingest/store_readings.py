@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from hazegrid.readers.stations import TIMEZONE
 from hazegrid.readers.tables.skipped import Skipped, Skipping
 from hazegrid.science.pollutants import POLLUTANTS, PollutantName
-from hazegrid.store import readings, stations, tables
+from hazegrid.store import reading_changes, stations, tables
 from hazegrid.store.database import Connection
 from hazegrid.workflows.ingest.imports import ImportCounts
 
@@ -45,11 +45,11 @@ class ReadingStore:
         """Store rows with distinct stations and times. A null value retracts the stored one."""
         connection, counts = self._connection, self._counts[pollutant]
         counts["rows"] += rows.height
-        counts["updated"] += readings.retract(
+        counts["updated"] += reading_changes.retract(
             connection, pollutant, rows.filter(pl.col("value").is_null())
         )
         for table, key in ((tables.readings, "period"), (tables.hourly_readings, "instant")):
-            new, changed = readings.upsert(
+            new, changed = reading_changes.upsert(
                 connection, table, pollutant, rows.drop_nulls([key, "value"])
             )
             counts.update(inserted=new, updated=changed)

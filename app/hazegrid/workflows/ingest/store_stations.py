@@ -11,7 +11,7 @@ from hazegrid.jobs.handler import Run
 from hazegrid.readers.stations import MOVE_KM, TIMEZONE, StationRow
 from hazegrid.readers.tables.when import in_zone
 from hazegrid.science.geo.earth import distance_km
-from hazegrid.store import audit, readings, stations, tables
+from hazegrid.store import audit, reading_changes, readings, stations, tables
 from hazegrid.store.database import Connection
 from hazegrid.workflows.ingest.imports import DryRun
 
@@ -43,7 +43,7 @@ def store_sites(run: Run, sites: Sequence[StationRow], on_move: OnMove) -> tuple
         if old and attributes.get(TIMEZONE) != old.attributes.get(TIMEZONE):
             timed = in_zone(readings.timed(connection, old.station), attributes[TIMEZONE])
             for (pollutant,), own in timed.partition_by("pollutant", as_dict=True).items():
-                readings.upsert(connection, tables.hourly_readings, pollutant, own)
+                reading_changes.upsert(connection, tables.hourly_readings, pollutant, own)
     stations.upsert(connection, changes)
     inserted = len(sites) - len(known)
     return inserted, len(changes) - inserted

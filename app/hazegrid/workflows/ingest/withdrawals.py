@@ -15,7 +15,7 @@ from hazegrid.readers.tables.skipped import Skipping
 from hazegrid.readers.tables.when import DAY_OF_PERIOD, KEY
 from hazegrid.science.pollutants import POLLUTANTS, PollutantName
 from hazegrid.science.time.periods import Period
-from hazegrid.store import readings
+from hazegrid.store import reading_changes, readings
 from hazegrid.store.database import Connection
 from hazegrid.store.stations import Station
 from hazegrid.workflows.ingest.store_readings import as_frame
@@ -53,7 +53,7 @@ def withdraw(
                 )
             gone = pl.concat([gone, absent])
         gone = _still_stored(connection, name, gone)
-        count += readings.retract(connection, name, gone, with_hours=False)
+        count += reading_changes.retract(connection, name, gone, with_hours=False)
     return count
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.io import netcdf_file
 
 from hazegrid.science.geo.cells import TILE
-from hazegrid.science.geo.grid import Window
+from hazegrid.science.geo.grid import Grid, Window
 from hazegrid.science.pollutants import UnitName
 from hazegrid.science.time.periods import Period
 from hazegrid.store import maps, rasters
@@ -43,17 +43,16 @@ def _read(storage: Storage, stored: StoredMap, window: Window, unit: UnitName) -
     return cells
 
 
-def _strips(height: int, width: int) -> Iterator[Window]:
+def _strips(grid: Grid) -> Iterator[Window]:
     """Yield whole rows of stored tiles, so that none is unpacked twice, unless they are huge."""
-    rows = min(TILE, max(1, _STRIP_CELLS // width))
-    return (Window(top, 0, min(rows, height - top), width) for top in range(0, height, rows))
+    return grid.whole.strips(min(TILE, max(1, _STRIP_CELLS // grid.width)))
 
 
 def as_csv(storage: Storage, stored: StoredMap, unit: UnitName) -> Iterator[str]:
     """Yield CSV text in pieces, with a row for the centre of each cell that has an estimate."""
     names, grid = stored.description.bands, stored_maps.band(storage, stored).grid
     header = pl.DataFrame(schema=["lon", "lat", *names]).write_csv()
-    for strip in _strips(grid.height, grid.width):
+    for strip in _strips(grid):
         cells = _read(storage, stored, strip, unit).reshape(len(names), -1)
         known = np.flatnonzero(~np.isnan(cells[0]))
         yield header if strip.row == 0 else ""
@@ -99,7 +98,7 @@ def write_netcdf(storage: Storage, stored: StoredMap, path: Path, unit: UnitName
     # On disk, since SciPy would hold every band in memory until it writes the file.
     size = len(made.bands), grid.height, grid.width
     with tempfile.TemporaryFile(dir=path.parent) as spare:
-        for strip in _strips(grid.height, grid.width):
+        for strip in _strips(grid):
             for number, cells in enumerate(_read(storage, stored, strip, unit)):
                 spare.seek((number * grid.height + strip.row) * grid.width * cells.itemsize)
                 spare.write(cells.astype(">f4").data)

@@ -30,7 +30,7 @@ from hazegrid.workflows.runtime.fields import Name, digest
 from hazegrid.workflows.serving import training_inputs
 from hazegrid.workflows.serving.binder import Choice
 from hazegrid.workflows.serving.binding import bind, bound_to_each, with_latest
-from hazegrid.workflows.serving.estimator import Estimator, Span, spans
+from hazegrid.workflows.serving.estimator import Estimator, spans
 from hazegrid.workflows.serving.questions import Question
 
 # A piece repeats the work on each cell's covariates, so long ones are quicker. But several must
@@ -224,7 +224,8 @@ class _Maker:
 
     def make(self, piece: list[_Planned]) -> set[str]:
         """Return the ids of the maps that have any estimate."""
-        first, span = piece[0].request, Span(tuple(each.estimator for each in piece))
+        first = piece[0].request
+        span = piece[0].estimator.span_with(*(each.estimator for each in piece[1:]))
         work = Work(span, first.level, first.threshold, self._plan.grid.cells, self._mask)
 
         def progress(share: float) -> None:

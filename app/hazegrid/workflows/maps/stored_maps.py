@@ -12,7 +12,6 @@ from pydantic import Field
 from hazegrid.errors import Conflict, Damaged, listing
 from hazegrid.science.arrays import Floats
 from hazegrid.science.fitting.prepared import is_concentration
-from hazegrid.science.geo.grid import Window
 from hazegrid.science.geo.sampling import Raster
 from hazegrid.science.inputs.units import MICROGRAMS
 from hazegrid.science.pollutants import UNIT, UnitName
@@ -61,10 +60,7 @@ def current_inputs(estimator: Estimator, mask: str | None) -> MapInputs:
     for sources in estimator.sources.values():
         for name, source in sources.items():
             layers.setdefault(name, {}).update({part.layer: part.raster for part in source.parts})
-    # In a period that was not trained on, the readings set the interval width of every kind.
-    counted = estimator.version.kind.needs.readings or not estimator.period_trained
-    counted |= bool(estimator.days or estimator.network.unconfirmed.height)
-    readings = estimator.readings_digest if counted else None
+    readings = estimator.readings_digest if estimator.depends_on_readings else None
     return MapInputs(layers=layers, readings=readings, mask=mask)
 
 
@@ -181,15 +177,9 @@ def overview(storage: Storage, stored: StoredMap, name: str, most_pixels: int) -
     if stored.slot is None:
         file = map_files.file(storage.files, stored, maps.GEOTIFF)
         return rasters.overview(file, most_pixels, made.band(name))
-    raster, step = (
-        band(storage, stored, name),
-        math.ceil(max(made.height, made.width) / most_pixels),
-    )
-    rows = step * math.ceil(_STRIP_ROWS / step)
-    strips = (
-        Window(top, 0, min(rows, made.height - top), made.width)
-        for top in range(0, made.height, rows)
-    )
+    raster = band(storage, stored, name)
+    step = math.ceil(max(made.height, made.width) / most_pixels)
+    strips = raster.grid.whole.strips(step * math.ceil(_STRIP_ROWS / step))
     return np.vstack([raster.read(strip)[::step, ::step].copy() for strip in strips])
 
 

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
-
-import polars as pl
 
 from hazegrid.errors import Invalid, listing
 from hazegrid.science.time import empty_days
@@ -18,10 +16,12 @@ from hazegrid.store.maps import WhichReadings
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue import checked_readings
 from hazegrid.workflows.catalogue.network import Network
+from hazegrid.workflows.runtime import memory
 from hazegrid.workflows.serving import training_inputs
 from hazegrid.workflows.serving.current_layers import CurrentLayers
-from hazegrid.workflows.serving.estimator import Estimator, spans
+from hazegrid.workflows.serving.estimator import Estimator
 from hazegrid.workflows.serving.loading import Version, answered_lengths, load
+from hazegrid.workflows.serving.mean_estimator import MeanEstimator
 
 
 @dataclass(frozen=True)
@@ -53,21 +53,27 @@ def implied_readings(reference: str, asked: WhichReadings | None) -> WhichReadin
     return asked or (None if reference.partition("@")[2].isdigit() else "current")
 
 
-def revision(
-    connection: Connection, choice: Choice, periods: Sequence[Period]
-) -> tuple[int | None, int | None]:
+def revision(connection: Connection, choice: Choice, periods: Sequence[Period]) -> tuple[int, ...]:
     """Return numbers that change whenever the inputs that these periods are bound to may have."""
     version, periods = choice.version, _in_own_length(choice.version, periods)
     untrained = [period for period in periods if not version.was_trained_for(period)]
-    current = periods if choice.readings == "current" else untrained
-    if not current:
-        return None, None
-    around = _around(untrained) if version.model.gap_errors else untrained
+    if not (untrained or choice.readings == "current"):
+        return ()
+    of_readings = partial(checked_readings.revision, connection, version.manifest.pollutant)
     # Of the trained periods, a mean takes the current readings if it has any other day.
-    read = [version.periods if version.is_pooled else _all_read(version, periods), around]
-    pollutant = version.manifest.pollutant
-    readings = sum(checked_readings.revision(connection, pollutant, each) for each in read if each)
-    return readings, revisions.current(connection, "layers") if untrained else None
+    numbers = [of_readings(version.periods if version.is_pooled else _all_read(version, periods))]
+    if untrained:
+        numbers += [own := of_readings(untrained), revisions.current(connection, "layers")]
+        if version.model.gap_errors:
+            key = "empty days", connection.engine, version.manifest.reference, *untrained, own
+            empty = memory.cached(key, partial(_empty, connection, version, untrained), len)
+            numbers += [of_readings(_around(empty))] if empty else []
+    return tuple(numbers)
+
+
+def _empty(connection: Connection, version: Version, days: Sequence[Period]) -> list[Period]:
+    reporting = training_inputs.own_network(connection, version, days).reporting
+    return [day for day in days if day.ordinal not in reporting]
 
 
 @dataclass(frozen=True)
@@ -177,23 +183,7 @@ class Binder:
             except Invalid as error:
                 refused[day] = str(error)
         _check_enough_days(version, period, refused)
-        sources = {ordinal: layers for each in own for ordinal, layers in each.sources.items()}
-        measured = (each.network.of([each.period]).table for each in own if not each.gap)
-        return Estimator(
-            version,
-            period,
-            in_training,
-            "current" if any(each.which_readings == "current" for each in own) else "trained",
-            Network(pl.concat([own[0].network.table.clear(), *measured])).averaged(period),
-            sources | {period.ordinal: next(iter(sources.values()))},
-            self.storage.open_raster,
-            # Apart, since all months can then share the one model of the trained days.
-            days=tuple(
-                span
-                for trained in (True, False)
-                for span in spans((e for e in own if e.period_trained == trained), len(own))
-            ),
-        )
+        return MeanEstimator.of(period, own, in_training)
 
     @cached_property
     def _of_days(self) -> dict[bool, "Binder"]:
@@ -227,9 +217,9 @@ class Binder:
     @cached_property
     def _surroundings(self) -> Network:
         """The current readings around the days that have none."""
-        reporting = self._untrained_network.reporting
-        empty = [day for day in self._untrained_periods if day.ordinal not in reporting]
-        return training_inputs.own_network(self.connection, self.choice.version, _around(empty))
+        connection, version = self.connection, self.choice.version
+        empty = _empty(connection, version, self._untrained_periods)
+        return training_inputs.own_network(connection, version, _around(empty))
 
     @cached_property
     def _layers(self) -> CurrentLayers:

@@ -45,23 +45,32 @@ class Estimator:
     """The readings of each earlier hour that it draws on."""
     gap: Gap | None = None
     """For a day without readings. Its `network` is then filled in from the days around it."""
-    days: tuple["Span", ...] = ()
-    """For a longer period than the version's, the days that it is the mean of."""
 
     @property
     def without_readings(self) -> bool:
         return self.gap is not None
 
     @property
-    def each_day(self) -> list["Estimator"]:
-        return [each for span in self.days for each in span.estimators]
+    def days_used(self) -> int | None:
+        """How many days it is the mean of, if it is a mean."""
+        return None
+
+    @property
+    def stations_used(self) -> int:
+        if not (needs := self.version.kind.needs).readings:
+            return self.version.manifest.stations
+        return 0 if self.gap else self.network.reporting.get(self.period.ordinal - needs.lead, 0)
+
+    @property
+    def depends_on_readings(self) -> bool:
+        """In a period that was not trained on, they set the interval width of every kind."""
+        has_extremes = bool(self.network.unconfirmed.height)
+        return self.version.kind.needs.readings or not self.period_trained or has_extremes
 
     @cached_property
     def about(self) -> dict[str, Any]:
         """What each of its answers says, besides what can change while its estimates do not."""
-        manifest, needs = self.version.manifest, self.version.kind.needs
-        newest = self.period.ordinal - (0 if self.days else needs.lead)
-        reporting = 0 if self.gap else self.network.reporting.get(newest, 0)
+        manifest = self.version.manifest
         return {
             **manifest.quantity,
             "model": manifest.model,
@@ -69,30 +78,32 @@ class Estimator:
             "period": str(self.period),
             "period_trained": self.period_trained,
             "without_readings": self.without_readings,
-            "days_used": len(self.each_day) or None,
+            "days_used": self.days_used,
             "readings": self.which_readings,
-            "stations_used": reporting if needs.readings else manifest.stations,
+            "stations_used": self.stations_used,
         }
 
     @property
     def nbytes(self) -> int:
         parts = sum(len(s.parts) for sources in self.sources.values() for s in sources.values())
-        return self.network.nbytes + 2000 * parts + sum(each.nbytes for each in self.each_day)
+        return self.network.nbytes + 2000 * parts
 
     @cached_property
     def readings_digest(self) -> str:
         """A hash of all the readings that it uses."""
-        if self.days:
-            return digest([(str(each.period), each.readings_digest) for each in self.each_day])
         if self.history:
             return digest([each.digest for each in (*self.history, self.network)])
         if not self.pooled:
             return self.network.digest
         return digest([self.pooled.digest, None if self.period_trained else self.network.digest])
 
+    def span_with(self, *later: "Estimator") -> "Span":
+        """Return its span with later estimators that can share its work."""
+        return Span((self, *later))
+
     @cached_property
     def span(self) -> "Span":
-        return Span((self,))
+        return self.span_with()
 
     @property
     def prepared(self) -> PreparedModel | MeanModel:
@@ -144,28 +155,17 @@ class Span:
 
     @property
     def prepared(self) -> PreparedModel | MeanModel:
-        """From the cache, where all spans with the same inputs share it."""
-        if not (first := self.estimators[0]).days:
-            return self._cached()
-        period = first.period
-        has_extremes = not self.version.kind.needs.lead and any(
-            each.network.unconfirmed.height for each in first.each_day
-        )
-        return MeanModel(
-            [(span._cached, span.ordinals) for span in first.days],
-            len(period.days),
-            self.version.errors_in(period),
-            frozenset([period.ordinal] * has_extremes),
-        )
+        return self.cached_model()
 
-    def _cached(self) -> PreparedModel:
+    def cached_model(self) -> PreparedModel:
+        """Return the model from the cache, where all spans with the same inputs share it."""
         return memory.cached(self._inputs, self._prepare, lambda prepared: prepared.nbytes)
 
     def at_stations(self, rows: pl.DataFrame) -> Bands:
         """Return `PreparedModel.at_stations` for a network's rows of its periods."""
         ids = self.network.station_ids
         own = rows["station_id"].replace_strict(ids, range(len(ids)), default=NO_STATION)
-        return self._cached().at_stations(
+        return self.cached_model().at_stations(
             replace(Readings.of_rows(rows), station=np.array(own, int))
         )
 
@@ -215,7 +215,8 @@ def spans(estimators: Iterable[Estimator], most_periods: int) -> Iterator[Span]:
     for _, group in groupby(estimators, _shared_inputs):
         own = tuple(group)
         size = -(-len(own) // -(-len(own) // most_periods))
-        yield from (Span(own[start : start + size]) for start in range(0, len(own), size))
+        for start in range(0, len(own), size):
+            yield own[start].span_with(*own[start + 1 : start + size])
 
 
 def _shared_inputs(estimator: Estimator) -> object:
