@@ -22,7 +22,7 @@ from affine import Affine
 from psycopg.conninfo import make_conninfo
 
 from hazegrid import lifetime
-from hazegrid.jobs.process import NICENESS
+from hazegrid.priority import NICENESS
 from hazegrid.settings import Settings
 from hazegrid.store.postgres.cluster import Cluster
 
@@ -213,7 +213,7 @@ class Service(Api):
     def job_processes(self):
         """They are the ones that yield to requests."""
         found = []
-        for child in psutil.Process(self.process.pid).children(recursive=True):
+        for child in worker.children(recursive=True) if (worker := self.worker()) else []:
             with suppress(psutil.NoSuchProcess):
                 found += [child] if child.nice() == NICENESS else []
         return found

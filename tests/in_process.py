@@ -41,7 +41,7 @@ _NEXT_JOB = """
     RETURNING args ->> 'job_id'
 """
 # What a job does to its own process must not happen to this one.
-_PROCESS_WIDE = dict.fromkeys(["_give_way", "logs", "private_log", "tempfile"], DEFAULT)
+_PROCESS_WIDE = dict.fromkeys(["cluster", "priority", "logs", "private_log", "tempfile"], DEFAULT)
 # Caches trust that revisions and version numbers only rise. The others are not data.
 _LASTING = {"revisions", "models", "keys", "jobs", "audit", "replies", "loose_files"}
 _DATA = [table.name for table in metadata.sorted_tables if table.name not in _LASTING]
@@ -92,8 +92,8 @@ class InProcess(Api):
         stack.callback(cluster.stop)
         cluster.start()
         self.database_url = cluster.url
-        self._storage = Storage(self._settings, cluster.url)
-        stack.callback((database := self._storage.database).close)
+        self.storage = Storage(self._settings, cluster.url)
+        stack.callback((database := self.storage.database).close)
         with database.engine.connect() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT")
             connection.exec_driver_sql("ALTER SYSTEM SET fsync = off")
@@ -134,7 +134,7 @@ class InProcess(Api):
 
     def _run_queued(self):
         while True:
-            with self._storage.database.writing() as connection:
+            with self.storage.database.writing() as connection:
                 if not (job_id := connection.exec_driver_sql(_NEXT_JOB).scalar()):
                     return
                 attempt = Attempt.begin(connection, job_id)
@@ -144,12 +144,12 @@ class InProcess(Api):
                     patch.multiple(process, **_PROCESS_WIDE),
                 ):
                     process.main(self._uncached(), _HANDLERS[attempt.kind], attempt, Path(scratch))
-            self._storage.sweep()
+            self.storage.sweep()
 
     def _uncached(self):
         """A job starts with nothing cached. The storage and its engine are in the cache's keys."""
         storage = Storage(self._settings, self.database_url)
-        storage.database = copy.copy(self._storage.database)
+        storage.database = copy.copy(self.storage.database)
         storage.database.engine = storage.database.engine.execution_options()  # on the same pool
         return storage
 
@@ -180,7 +180,7 @@ class InProcess(Api):
 
     def _execute(self, *statements):
         """Change data behind the service's back, and tell its caches."""
-        with self._storage.database.writing() as connection:
+        with self.storage.database.writing() as connection:
             connection.exec_driver_sql("; ".join(statements))
             connection.exec_driver_sql("UPDATE revisions SET number = number + 1")
 
@@ -189,7 +189,7 @@ class InProcess(Api):
         self._wait_for_jobs()
         # The sweep needs a raster's row to find its file.
         self._execute(*(f"DELETE FROM {table}" for table in _DATA[::-1] if table != "rasters"))
-        self._storage.sweep()
+        self.storage.sweep()
 
     def seed(self, load):
         """Fill the empty service: by `load` the first time, and then from a copy of its work."""

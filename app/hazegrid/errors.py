@@ -61,6 +61,10 @@ class Problem(Exception):
         super().__init__(detail)
         self.extensions = extensions
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle it as it is. A subclass's `__init__` would add its words a second time."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
     @property
     def message(self) -> Message:
         """The detail. A plain string has no discreet form, so it is withheld there."""

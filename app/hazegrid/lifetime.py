@@ -1,9 +1,12 @@
 """Child processes that do not outlive their parent."""
 
 import ctypes
+import multiprocessing
+import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -42,6 +45,17 @@ def stop(child: subprocess.Popen[bytes], stop_signal: signal.Signals, patience: 
     except subprocess.TimeoutExpired:
         child.kill()
         child.wait()
+
+
+def end_with_parent() -> None:
+    """In a child of `multiprocessing`, end at once when the process that asked for it has ended."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def exit_on_termination() -> None:

@@ -6,14 +6,24 @@ import shutil
 import tempfile
 import time
 from contextlib import suppress
-from multiprocessing.util import Finalize
+from multiprocessing.util import Finalize, get_temp_dir
 from pathlib import Path
 
 _PREFIX = "hazegrid-scratch-"
 
 
-def use_own_folder(parent: Path) -> None:
-    """Put this process's temporary files in one new folder, locked while the process lives."""
+def use_own_folder() -> None:
+    """Put this process's temporary files in a new folder, locked while the process lives."""
+    # A fork server's socket lies among the temporary files, and its path has about 100 bytes.
+    usual = Path(tempfile.gettempdir())
+    is_short = len(os.fsencode(usual)) <= 40
+    _use_folder_in(usual if is_short else Path("/tmp"))
+    get_temp_dir()
+    if not is_short:
+        _use_folder_in(usual)
+
+
+def _use_folder_in(parent: Path) -> None:
     clear_abandoned(parent)
     tempfile.tempdir = folder = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
     fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)

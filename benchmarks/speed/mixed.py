@@ -94,7 +94,8 @@ class Load:
 
 
 def _start():
-    """Make a process import this module."""
+    """Leave the measuring client's session, which Linux may give one share of the processor."""
+    os.setsid()
 
 
 def _load(*arguments):

@@ -1,8 +1,10 @@
 from functools import partial
 
+import psutil
 import psycopg
 import pytest
 
+from hazegrid.priority import NICENESS
 from tests.harness import ended, refused, until
 
 pytestmark = pytest.mark.real_processes
@@ -60,12 +62,13 @@ def test_a_job_whose_process_keeps_dying_fails_with_a_reason(loaded):
 
 
 def test_cancelling_ends_a_statement_that_is_waiting_and_frees_the_lane(loaded):
-    waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+    waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
     with psycopg.connect(loaded.database_url) as holder:
         holder.execute("LOCK stations")
         file = {"file": b"station_id,lon,lat\nNew,1,1\n"}
         job = loaded.http.post("/v1/stations/import", files=file).json()
-        until(lambda: loaded.sql(waiting))
+        [(backend,)] = until(lambda: loaded.sql(waiting))
+        assert psutil.Process(backend).nice() >= NICENESS  # the job's statements give way too
         loaded.delete(f"/v1/jobs/{job['id']}")
         until(lambda: not loaded.sql(waiting), 10)
     assert not (loaded.home / "files/uploads" / job["id"]).exists()

@@ -16,8 +16,8 @@ import rasterio
 from hazegrid.errors import Invalid
 from hazegrid.store.files import FileStore
 from tests.harness import geotiff, refused
+from tests.imports import zipped
 from tests.integration.test_shape_formats import geoparquet, kml, shapefile, write
-from tests.integration.test_table_formats import zipped
 from tests.raster_files import passed_over
 
 

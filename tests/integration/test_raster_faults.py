@@ -5,7 +5,7 @@ import pytest
 from affine import Affine
 
 from tests.harness import geotiff, refused
-from tests.integration.test_table_formats import zipped
+from tests.imports import zipped
 from tests.raster_files import FAULTS, LON_LAT, netcdf, passed_over, series, uniform, value
 
 MICROGRAMS, UTC, DAY = {"unit": "ug m-3"}, {"timezone": "UTC"}, {"period": "2024-01-01"}

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tests.harness import geotiff, refused
-from tests.integration.test_table_formats import zipped
+from tests.imports import zipped
 
 
 def sample(service, lon=100.5, lat=39.5, **query):

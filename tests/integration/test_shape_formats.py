@@ -12,7 +12,7 @@ import shapely
 from pyproj import CRS, Transformer
 
 from tests.harness import geojson, refused
-from tests.integration.test_table_formats import zipped
+from tests.imports import zipped
 from tests.raster_files import FAULTS, passed_over
 
 BOXES = [shapely.box(100, 30, 101, 31), shapely.box(101, 30, 102, 31)]

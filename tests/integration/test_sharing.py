@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import multiprocessing
+import select
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import numpy as np
+import psutil
 import psycopg
 import pytest
 import shapely
@@ -17,9 +20,13 @@ import shapely
 from hazegrid import limits
 from hazegrid.api.http.feed_line import FeedLine
 from hazegrid.api.http.throttle import Turns
-from hazegrid.store import rasters
+from hazegrid.errors import NoSpace
+from hazegrid.priority import NICENESS
+from hazegrid.science.pollutants import UNIT
+from hazegrid.store import maps, rasters
 from hazegrid.workflows.maps import export_map
-from tests import world
+from hazegrid.workflows.maps.exports import conversion
+from tests import endless, world
 from tests.harness import KEY, csv, refused, until
 
 BLOCKED = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
@@ -50,10 +57,11 @@ def reading(value, station="S000"):
     return [{"station_id": station, "period": "2016", "pm25": value}]
 
 
-def sent(service, method, path, body=b""):
+def sent(service, method, path, body=b"", key=KEY):
     """Send a request, and return its socket without waiting for the answer."""
     client = socket.create_connection(("127.0.0.1", httpx.URL(service.url).port))
-    head = f"{method} {path} HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer {KEY}\r\n"
+    head = f"{method} {path} HTTP/1.1\r\nHost: test\r\n"
+    head += f"Authorization: Bearer {key}\r\n" if key else ""
     head += f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
     client.sendall(head.encode() + body)
     return client
@@ -132,47 +140,59 @@ def tall_map(loaded, name):
     return loaded.post("/v1/maps", model=name, period="2015", grid="tall")["id"]
 
 
-@pytest.mark.parametrize("format", ["nc", "csv"])
-def test_a_download_reads_each_tile_once_and_stops_with_its_client(
-    loaded, tall_map, monkeypatch, format
-):
-    windows, read, may_go_on = [], export_map._read, threading.Event()
-
-    def slowly(storage, stored, window, unit):
-        windows.append(window)
-        assert may_go_on.wait(60)
-        return read(storage, stored, window, unit)
-
-    monkeypatch.setattr(export_map, "_read", slowly)
-    before = ended_downloads(loaded)
-    with sent(loaded, "GET", f"/v1/maps/{tall_map}/download?format={format}"):
-        until(lambda: windows)
-    loaded.get("/healthz")  # by now, the event loop has seen the socket close
-    may_go_on.set()
-    until(lambda: ended_downloads(loaded) > before)
-    assert len(windows) == 1
-    windows.clear()
-    loaded.download(tall_map, format)
+def test_an_export_reads_each_tile_once(loaded, tall_map, monkeypatch):
+    windows, read = [], export_map._read
+    monkeypatch.setattr(export_map, "_read", lambda *own: windows.append(own[2]) or read(*own))
+    stored = loaded.storage.read(maps.get, tall_map)
+    rows = b"".join(export_map.as_csv(loaded.storage, stored, UNIT))
+    assert rows == loaded.download(tall_map, "csv")
     assert [each.row for each in windows] == list(range(0, 2000, rasters.TILE))
 
 
-def test_a_key_streams_only_a_few_downloads_at_once(loaded, tall_map, monkeypatch):
-    begun, asked, may_go_on, take = [], threading.Semaphore(0), threading.Event(), Turns.take
+def conversions():
+    return [each for each in multiprocessing.active_children() if each.daemon]
 
-    def as_csv(*_):
-        begun.append(None)
-        assert may_go_on.wait(60)
-        yield "rows"
 
-    monkeypatch.setattr(export_map, "as_csv", as_csv)
+@pytest.mark.parametrize(("format", "export"), [("nc", "write_netcdf"), ("csv", "as_csv")])
+def test_a_conversion_gives_way_and_stops_with_its_client(
+    loaded, tall_map, monkeypatch, format, export
+):
+    monkeypatch.setattr(export_map, export, getattr(endless, export))
+    before = ended_downloads(loaded)
+    with sent(loaded, "GET", f"/v1/maps/{tall_map}/download?format={format}"):
+        process = psutil.Process(until(conversions)[0].pid)
+        until(lambda: process.nice() >= NICENESS)
+    until(lambda: ended_downloads(loaded) > before)
+    assert not process.is_running()
+
+
+def test_a_conversion_that_is_killed_or_fails_names_the_cause(loaded, tall_map, monkeypatch):
+    monkeypatch.setattr(export_map, "write_netcdf", endless.write_netcdf)
+    with ThreadPoolExecutor(1) as threads:
+        download = threads.submit(loaded.get, f"/v1/maps/{tall_map}/download", format="nc")
+        until(conversions)[0].kill()
+        with refused(503, "lack of memory"):
+            download.result()
+    with pytest.raises(NoSpace) as full:
+        conversion.run(endless.fill_the_disk)
+    assert str(full.value) == str(NoSpace())
+
+
+@pytest.mark.parametrize(("key", "at_once"), [(KEY, 3), (None, limits.PUBLIC_AT_ONCE)])
+def test_a_caller_streams_only_a_few_downloads_at_once(loaded, tall_map, monkeypatch, key, at_once):
+    asked, take = threading.Semaphore(0), Turns.take
+    monkeypatch.setattr(export_map, "as_csv", endless.as_csv)
     monkeypatch.setattr(Turns, "take", lambda *own: asked.release() or take(*own))
-    with ThreadPoolExecutor(8) as threads:
-        downloads = [threads.submit(loaded.download, tall_map, "csv") for _ in range(8)]
-        assert all(asked.acquire(timeout=60) for _ in range(2 * 8))  # to begin, and to send
-        until(lambda: len(begun) >= 3)
-        at_once = len(begun)
-        may_go_on.set()
-    assert (at_once, {each.result() for each in downloads}) == (3, {b"rows"})
+    with loaded.open_to_public(), ExitStack() as clients:
+        for _ in range(6):
+            path = f"/v1/maps/{tall_map}/download?format=csv"
+            client = clients.enter_context(sent(loaded, "GET", path, key=key))
+            assert asked.acquire(timeout=60)  # to begin
+            assert asked.acquire(timeout=60)  # to send
+        until(lambda: len(conversions()) >= at_once)
+        assert not select.select([client], [], [], 1)[0]
+        assert len(conversions()) == at_once
+    until(lambda: not conversions())
 
 
 def star(vertices):

@@ -1,6 +1,5 @@
 import gzip
 import io
-import zipfile
 from datetime import UTC, date, datetime, timedelta
 
 import openpyxl
@@ -8,6 +7,7 @@ import polars as pl
 import pytest
 
 from tests.harness import csv, refused
+from tests.imports import zipped
 
 IMPORT = "/v1/observations/import"
 CLEAN = b"station_id,period,pm25\n007,2019-01-13,12.5\n"
@@ -17,13 +17,6 @@ CLEAN = b"station_id,period,pm25\n007,2019-01-13,12.5\n"
 def service(service):
     service.upload("/v1/stations/import", b"station_id,lon,lat\n007,100,30\n")
     return service
-
-
-def zipped(**files):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 def workbook():

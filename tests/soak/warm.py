@@ -19,7 +19,7 @@ import httpx
 import psutil
 
 from hazegrid import lifetime
-from hazegrid.jobs.process import NICENESS
+from hazegrid.priority import NICENESS
 from tests.harness import KEY, ROOT, Service, ended, environment, until
 
 

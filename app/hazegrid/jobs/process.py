@@ -1,12 +1,8 @@
 """One attempt at a job, in a process of its own that can be killed."""
 
 import logging
-import multiprocessing
-import os
 import tempfile
-import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +10,26 @@ import psycopg
 from polars.exceptions import PanicException
 from sqlalchemy.exc import IntegrityError, OperationalError
 
-from hazegrid import logs
+from hazegrid import lifetime, logs, priority
 from hazegrid.errors import Conflict, Message, Problem
 from hazegrid.jobs import private_log
 from hazegrid.jobs.handler import Handler, Progress, Run
 from hazegrid.jobs.records import Attempt, uploads_folder
 from hazegrid.store import faults, layers
 from hazegrid.store.files import file_digest
+from hazegrid.store.postgres import cluster
 from hazegrid.store.storage import Storage
 
 logger = logging.getLogger(__name__)
 
 _PROGRESS_SECONDS = 0.2
-# At the lowest priority, a job would all but stop on a busy host.
-NICENESS = 5
 
 
 def main(storage: Storage, handler: Handler[Any], attempt: Attempt, scratch: Path) -> None:
     """Run one attempt in this process, and record its result or its error."""
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    lifetime.end_with_parent()
     tempfile.tempdir = str(scratch)  # so that nothing is left behind if the process is killed
-    _give_way()
+    priority.give_way()
     logs.to_stderr()
     if handler.private:
         private_log.keep_only(logger)
@@ -63,15 +58,6 @@ def main(storage: Storage, handler: Handler[Any], attempt: Attempt, scratch: Pat
         attempt.fail(connection, document)
 
 
-def _give_way() -> None:
-    """Lower this process's priority, so that requests get the processor and memory first."""
-    os.nice(NICENESS)
-    os.setsid()  # Linux may share the processor out by session, whatever each process's niceness
-    for name, value in (("autogroup", str(NICENESS)), ("oom_score_adj", "1000")):
-        with suppress(OSError):
-            Path("/proc/self", name).write_text(value)
-
-
 def _run(storage: Storage, handler: Handler[Any], attempt: Attempt, scratch: Path) -> None:
     keys = [f"{uploads_folder(attempt.job_id)}/{number}" for number in range(attempt.uploads)]
     if not all(map(storage.files.exists, keys)):
@@ -80,6 +66,7 @@ def _run(storage: Storage, handler: Handler[Any], attempt: Attempt, scratch: Pat
     if attempt.upload_checksums not in (None, list(map(file_digest, uploads))):
         raise Problem(Message("The upload was damaged while it waited. Send it again."))
     with storage.database.writing() as connection:
+        cluster.lower_priority(storage.settings.home, connection)
         layers.hold_rasters(connection)
         run = Run(
             attempt.job_id, storage, connection, _reporter(storage, attempt), uploads, scratch
@@ -100,9 +87,3 @@ def _reporter(storage: Storage, attempt: Attempt) -> Progress:
                 attempt.report(connection, round(progress, 4), message)
 
     return report
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

@@ -74,9 +74,11 @@ class GuardedRoute(APIRoute):
             if changes:
                 response = await waiting.wait_for_job(request, response, context)
                 await context.renew()
-            if key and isinstance(response, StreamingResponse):  # without a key, it is small
+            if not isinstance(response, StreamingResponse):
+                return response
+            if key:
                 return SentInTurn(response, context.stream_turns, key.id)
-            return response
+            return SentInTurn(response, context.public_stream_turns, _address_of(request.scope))
 
         return guarded
 

@@ -39,6 +39,9 @@ class Context:
             for kind, each, in_all in (("reading", 6, 16), ("points", 4, 8), ("changing", 3, 6))
         }
         self.stream_turns = Turns(3, 9, limits.KEY_WAITING, "with one key")
+        self.public_stream_turns = Turns(
+            at_once, 2 * at_once, limits.PUBLIC_WAITING, "without a key"
+        )
         self.feed_line = FeedLine(storage.database, is_stopping)
 
     async def renew(self) -> None:

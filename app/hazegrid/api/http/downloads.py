@@ -2,13 +2,17 @@
 
 import io
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import polars as pl
 from fastapi import Depends, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse, StreamingResponse
+from starlette.types import Receive, Scope, Send
 
+from hazegrid.workflows.maps.exports import conversion
 from hazegrid.workflows.runtime.spreadsheets import without_formulas
 
 PARQUET = "application/vnd.apache.parquet"
@@ -21,6 +25,26 @@ def _scratch() -> Iterator[Path]:
 
 Scratch = Annotated[Path, Depends(_scratch)]
 """A folder that lasts until the answer has been sent."""
+
+
+class LargeFile(FileResponse):
+    chunk_size = 2**19  # each piece takes a thread and a turn of the event loop
+
+
+class Streamed(StreamingResponse):
+    """The pieces of a conversion, which ends with the answer, even if the client leaves first."""
+
+    def __init__(
+        self, work: Callable[[], Iterable[bytes]], headers: dict[str, str], media_type: str
+    ) -> None:
+        self._pieces = conversion.stream(work)
+        super().__init__(self._pieces, 200, headers, media_type)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            await run_in_threadpool(self._pieces.close)
 
 
 def of_media_type(*media_types: str) -> dict[str, Any]:

@@ -1,13 +1,13 @@
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
-from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import Field
 
 from hazegrid import limits
 from hazegrid.api.http.access import Store, needs, resource
 from hazegrid.api.http.changes import Change
-from hazegrid.api.http.downloads import Scratch, attachment, of_media_type
+from hazegrid.api.http.downloads import LargeFile, Scratch, Streamed, attachment, of_media_type
 from hazegrid.api.http.paging import Listing, Paging
 from hazegrid.api.http.submitting import Submit
 from hazegrid.errors import Invalid
@@ -17,6 +17,7 @@ from hazegrid.store import maps
 from hazegrid.store.integrity import map_files
 from hazegrid.workflows.drawing.colours import Colouring
 from hazegrid.workflows.maps import export_map, make_map, stored_maps
+from hazegrid.workflows.maps.exports import conversion
 from hazegrid.workflows.maps.stored_maps import Map
 from hazegrid.workflows.runtime.concentrations import AskedUnit
 
@@ -101,8 +102,9 @@ def download_map(
         return Response(picture, 200, headers, media_type)
     if format == "csv":
         map_files.check_cells(storage.files, [stored])  # or the answer would begin with 200
-        return StreamingResponse(export_map.as_csv(storage, stored, unit), 200, headers, media_type)
+        return Streamed(partial(export_map.as_csv, storage, stored, unit), headers, media_type)
     if format == "tif":
-        return FileResponse(export_map.geotiff(storage, stored, unit), 200, headers, media_type)
-    export_map.write_netcdf(storage, stored, path := scratch / "map.nc", unit)
-    return FileResponse(path, 200, headers, media_type)
+        return LargeFile(export_map.geotiff(storage, stored, unit), 200, headers, media_type)
+    made, path = storage.read(partial(stored_maps.describe, storage), info), scratch / "map.nc"
+    conversion.run(partial(export_map.write_netcdf, storage, stored, made, path, unit))
+    return LargeFile(path, 200, headers, media_type)

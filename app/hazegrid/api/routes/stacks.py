@@ -1,13 +1,13 @@
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
-from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import Field
 
 from hazegrid import limits
 from hazegrid.api.http.access import Store, resource
 from hazegrid.api.http.changes import Change
-from hazegrid.api.http.downloads import Scratch, attachment, of_media_type
+from hazegrid.api.http.downloads import LargeFile, Scratch, Streamed, attachment, of_media_type
 from hazegrid.api.http.paging import Listing, Paging
 from hazegrid.errors import Invalid
 from hazegrid.science.pollutants import UNIT
@@ -16,6 +16,7 @@ from hazegrid.store.integrity import map_files
 from hazegrid.store.stacks import Stack
 from hazegrid.workflows.maps import stored_maps
 from hazegrid.workflows.maps.export_stack import StackExport
+from hazegrid.workflows.maps.exports import conversion
 from hazegrid.workflows.runtime.concentrations import AskedUnit
 
 router = resource("Maps")
@@ -73,13 +74,14 @@ def download_stack(
     made, first, last = export.members[0].description, export.periods[0], export.periods[-1]
     name = f"{made.model}-{made.version}-{first}-to-{last}-{made.grid}"
     if format == "zarr":
-        map_files.check_cells(storage.files, export.members)  # or the answer would begin with 200
+        # First, or the answer would begin with 200.
+        conversion.run(partial(map_files.check_cells, storage.files, export.members))
         headers = attachment(f"{name}.zarr.zip")
-        return StreamingResponse(export.zarr(), 200, headers, _MEDIA_TYPES[format])
+        return Streamed(export.zarr, headers, _MEDIA_TYPES[format])
     if export.cell_periods * len(export.bands) > limits.NETCDF_VALUES:
         raise Invalid(
             f"The stack is over the limit for nc, of {limits.NETCDF_VALUES:,} values in all its "
             "bands and periods. Ask for zarr, or for fewer `bands`."
         )
-    export.write_netcdf(path := scratch / "stack.nc")
-    return FileResponse(path, 200, attachment(f"{name}.nc"), _MEDIA_TYPES[format])
+    conversion.run(partial(export.write_netcdf, path := scratch / "stack.nc"))
+    return LargeFile(path, 200, attachment(f"{name}.nc"), _MEDIA_TYPES[format])

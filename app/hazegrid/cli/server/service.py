@@ -6,16 +6,14 @@ import logging
 import os
 import socket
 import sys
-import tempfile
 import time
 from multiprocessing import forkserver
-from pathlib import Path
 
 import uvicorn
 import uvloop
 from starlette.types import ASGIApp
 
-from hazegrid import limits, logs, scratch
+from hazegrid import limits, logs, priority, scratch
 from hazegrid.cli.server.address import NotedAddress
 from hazegrid.cli.server.early import EarlyApp
 from hazegrid.cli.server.processes import TEND_SECONDS, Tend, running
@@ -36,7 +34,7 @@ def serve(settings: Settings, host: str, port: int, with_worker: bool) -> None:
     """Run the API until it is stopped, with the private database and a worker as needed."""
     logs.to_stderr()
     with _listen(host, port) as listener, running(settings, with_worker) as (database, tend):
-        scratch.use_own_folder(Path(tempfile.gettempdir()))
+        scratch.use_own_folder()
         ensure_admin_key(settings, database)
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         name = f"[{reachable}]" if ":" in reachable else reachable
@@ -45,6 +43,7 @@ def serve(settings: Settings, host: str, port: int, with_worker: bool) -> None:
         logger.info("Serving at %s; the API is described at %s/docs", url, url)
         if not settings.admin_key and settings.admin_key_file.exists():
             logger.info("The first admin key is in %s", settings.admin_key_file)
+        priority.wake_quickly()
         uvloop.run(_answer(settings, database.url, listener, [tend, address.tend]))
 
 
@@ -97,15 +96,11 @@ def work(settings: Settings, attach: bool) -> None:
 
 
 def _take_jobs(settings: Settings, database_url: str) -> bool:
-    # The fork server's socket lies among the temporary files, and its path has about 100 bytes.
-    usual = Path(tempfile.gettempdir())
-    is_short = len(os.fsencode(usual)) <= 40
-    scratch.use_own_folder(usual if is_short else Path("/tmp"))
+    scratch.use_own_folder()
+    priority.lower_session(os.getpid())
     # First, so that the two processes import side by side.
     forkserver.set_forkserver_preload(["hazegrid.workflows.warm_up"])
     forkserver.ensure_running()
-    if not is_short:
-        scratch.use_own_folder(usual)
 
     from hazegrid.jobs.worker import Worker
     from hazegrid.store.storage import Storage

@@ -17,11 +17,13 @@ import psycopg
 from filelock import FileLock, Timeout
 from psycopg.conninfo import make_conninfo
 
-from hazegrid import lifetime
+from hazegrid import lifetime, priority
 from hazegrid.errors import Unavailable
+from hazegrid.store.database import Connection
 from hazegrid.store.postgres import accounts, executables
 from hazegrid.store.postgres.accounts import Account
 
+_DATA = "postgres"
 _START_SECONDS = 120
 # A socket's path has about 100 bytes, of which the file's name takes 14.
 _PLAIN_SHORT_PATH = re.compile(r"[\w./-]{1,80}", re.ASCII)
@@ -41,7 +43,7 @@ class Cluster:
 
     def __init__(self, home: Path, cache: Path) -> None:
         self._home, self._cache = home, cache
-        self._data, self._log = home / "postgres", home / "postgres.log"
+        self._data, self._log = home / _DATA, home / "postgres.log"
         self._sockets = home / "socket"
         if not _PLAIN_SHORT_PATH.fullmatch(str(self._sockets)):
             name = hashlib.sha256(os.fsencode(home)).hexdigest()[:24]
@@ -155,6 +157,15 @@ class Cluster:
         pid_file.unlink(missing_ok=True)
         for socket in self._sockets.iterdir():
             socket.unlink()
+
+
+def lower_priority(home: Path, connection: Connection) -> None:
+    """If the database is this home's, let the process that serves the connection give way."""
+    pid = connection.exec_driver_sql("SELECT pg_backend_pid()").scalar_one()
+    with suppress(psutil.Error, OSError):  # on another machine, the number means nothing here
+        if Path(psutil.Process(pid).cwd()).samefile(home / _DATA):
+            priority.lower_process(pid)
+            priority.lower_session(pid)
 
 
 def _options(account: Account) -> dict[str, Any]:

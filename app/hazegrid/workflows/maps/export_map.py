@@ -19,7 +19,9 @@ from hazegrid.store.integrity import map_files
 from hazegrid.store.maps import StoredMap
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.maps import cf, stored_maps
+from hazegrid.workflows.maps.exports import conversion
 from hazegrid.workflows.maps.map_notices import notices
+from hazegrid.workflows.maps.stored_maps import Map
 from hazegrid.workflows.runtime import memory
 
 _STRIP_CELLS = 2**22
@@ -48,19 +50,18 @@ def _strips(grid: Grid) -> Iterator[Window]:
     return grid.whole.strips(min(TILE, max(1, _STRIP_CELLS // grid.width)))
 
 
-def as_csv(storage: Storage, stored: StoredMap, unit: UnitName) -> Iterator[str]:
+def as_csv(storage: Storage, stored: StoredMap, unit: UnitName) -> Iterator[bytes]:
     """Yield CSV text in pieces, with a row for the centre of each cell that has an estimate."""
     names, grid = stored.description.bands, stored_maps.band(storage, stored).grid
-    header = pl.DataFrame(schema=["lon", "lat", *names]).write_csv()
+    yield pl.DataFrame(schema=["lon", "lat", *names]).write_csv().encode()
     for strip in _strips(grid):
         cells = _read(storage, stored, strip, unit).reshape(len(names), -1)
         known = np.flatnonzero(~np.isnan(cells[0]))
-        yield header if strip.row == 0 else ""
         for start in range(0, len(known), _CSV_ROWS):
             row, column = np.divmod(some := known[start : start + _CSV_ROWS], strip.width)
             lon, lat = grid.centre_of(row + strip.row, column)
             columns = {"lon": lon, "lat": lat} | dict(zip(names, cells[:, some], strict=True))
-            yield pl.DataFrame(columns, nan_to_null=True).write_csv(include_header=False)
+            yield pl.DataFrame(columns, nan_to_null=True).write_csv(include_header=False).encode()
 
 
 def geotiff(storage: Storage, stored: StoredMap, unit: UnitName) -> Path:
@@ -68,8 +69,9 @@ def geotiff(storage: Storage, stored: StoredMap, unit: UnitName) -> Path:
     if is_geotiff(stored, unit):
         return map_files.file(storage.files, stored, maps.GEOTIFF).path()
     key = stored.key(f"{stored.slot}-{stored.description.micrograms_per(unit)}.tif")
+    write = partial(_write_geotiff, storage, stored, unit)
     with memory.alone(key):
-        return storage.files.cached(key, partial(_write_geotiff, storage, stored, unit))
+        return storage.files.cached(key, lambda path: conversion.run(partial(write, path)))
 
 
 def is_geotiff(stored: StoredMap, unit: UnitName) -> bool:
@@ -89,10 +91,10 @@ def _write_geotiff(storage: Storage, stored: StoredMap, unit: UnitName, path: Pa
                 draft.write(window, cells, number)
 
 
-def write_netcdf(storage: Storage, stored: StoredMap, path: Path, unit: UnitName) -> None:
+def write_netcdf(
+    storage: Storage, stored: StoredMap, made: Map, path: Path, unit: UnitName
+) -> None:
     """Write the map as CF NetCDF. SciPy does it, because netCDF4 crashes under threads."""
-    with storage.database.reading() as connection:
-        made = stored_maps.describe(storage, connection, stored.description)
     grid = stored_maps.band(storage, stored).grid
     y, x = axes = cf.axes(grid)
     # On disk, since SciPy would hold every band in memory until it writes the file.

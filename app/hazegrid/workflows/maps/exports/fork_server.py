@@ -1,0 +1,14 @@
+"""Only the conversions' fork server imports this. Its children inherit the libraries and share."""
+
+import os
+from contextlib import suppress
+
+import h5py  # noqa: F401
+import zarr  # noqa: F401
+
+from hazegrid import priority
+from hazegrid.workflows.maps import export_map, export_stack  # noqa: F401
+
+with suppress(PermissionError):  # it leads a session already
+    os.setsid()
+priority.lower_session(os.getpid())
