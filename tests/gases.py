@@ -5,9 +5,10 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from hazegrid.readers.tables.when import in_zone
-from hazegrid.store import reading_changes, revisions, tables
+from hazegrid.readers.time.when import in_zone
+from hazegrid.store import revisions, tables
 from hazegrid.store.database import Database
+from hazegrid.store.network import reading_changes
 from tests import world
 
 

@@ -63,10 +63,3 @@ def workbook(hidden=(), **sheets):
             sheet.append(line.split(","))
     book.save(buffer := io.BytesIO())
     return buffer.getvalue()
-
-
-def zipped(**files):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()

@@ -19,7 +19,7 @@ from benchmarks.speed.models import grown_forest
 from benchmarks.speed.serving import point_paths, wait_for
 from benchmarks.validation.study import COVARIATES
 from hazegrid import lifetime
-from hazegrid.store import rasters
+from hazegrid.store.files import rasters
 from tests.harness import free_port
 
 ROUNDS, SECONDS, CONNECTIONS = 5, 2, 16

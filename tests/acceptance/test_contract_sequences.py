@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests import world
 from tests.acceptance.test_contract import CHECKS
-from tests.integration.test_damage import add_stack
+from tests.integration.service.test_damage import add_stack
 
 FIRST = "$response.body#/items/0/"
 OF_A_MODEL = {"name": f"{FIRST}name", "alias": "production"}

@@ -8,7 +8,7 @@ import rasterio
 
 from tests import gases, world
 from tests.harness import refused
-from tests.integration.test_pollutant_standards import DAYS, SUMMER
+from tests.integration.exposure.test_pollutant_standards import DAYS, SUMMER
 
 
 def test_cells_get_a_peak_season(loaded, name):

@@ -16,9 +16,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests import world
 from tests.harness import KEY, Service, until
-from tests.integration.test_access import READER_JOBS, role_needed, routes
-from tests.integration.test_cohorts import PATH
-from tests.integration.test_operations import IDW
+from tests.integration.exposure.test_cohorts import PATH
+from tests.integration.service.test_access import READER_JOBS, role_needed, routes
+from tests.integration.service.test_operations import IDW
 
 pytestmark = pytest.mark.real_processes
 

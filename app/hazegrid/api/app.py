@@ -12,37 +12,30 @@ from hazegrid.api.http import problems
 from hazegrid.api.http.context import Context
 from hazegrid.api.http.quick_points import QuickPoints
 from hazegrid.api.http.request_log import RequestLog
-from hazegrid.api.routes import (
-    aliases,
-    analyses,
-    audit,
-    cohorts,
-    edr,
+from hazegrid.api.routes.data import (
     features,
     flags,
     grids,
-    health,
-    indexes,
-    jobs,
-    keys,
-    latest,
     layers,
-    map_statistics,
-    maps,
-    metrics,
-    models,
     observations,
-    predictions,
     regions,
-    slv,
-    stacks,
     stations,
     tables,
-    tiles,
-    timelines,
-    transfers,
-    verification,
 )
+from hazegrid.api.routes.estimates import (
+    cohorts,
+    edr,
+    indexes,
+    latest,
+    map_statistics,
+    maps,
+    predictions,
+    slv,
+    stacks,
+    tiles,
+)
+from hazegrid.api.routes.modelling import aliases, analyses, models, timelines, transfers
+from hazegrid.api.routes.service import audit, health, jobs, keys, metrics, verification
 from hazegrid.store.storage import Storage
 
 # In the order of the API's page.

@@ -7,9 +7,9 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from hazegrid.store import loose_files
 from hazegrid.store.database import Connection
-from hazegrid.store.files import file_digest
+from hazegrid.store.files import loose_files
+from hazegrid.store.files.file_store import file_digest
 from hazegrid.store.finished_jobs import download_key
 from hazegrid.store.storage import Storage
 

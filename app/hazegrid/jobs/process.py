@@ -16,7 +16,7 @@ from hazegrid.jobs import private_log
 from hazegrid.jobs.handler import Handler, Progress, Run
 from hazegrid.jobs.records import Attempt, uploads_folder
 from hazegrid.store import faults, layers
-from hazegrid.store.files import file_digest
+from hazegrid.store.files.file_store import file_digest
 from hazegrid.store.postgres import cluster
 from hazegrid.store.storage import Storage
 

@@ -11,8 +11,8 @@ from sqlalchemy import insert
 from hazegrid.errors import TooMany
 from hazegrid.jobs import records
 from hazegrid.jobs.handler import Handler, RequestT
-from hazegrid.store import loose_files
 from hazegrid.store.database import Connection, driver
+from hazegrid.store.files import loose_files
 from hazegrid.store.storage import Storage
 from hazegrid.store.tables import jobs
 

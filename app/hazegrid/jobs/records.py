@@ -8,9 +8,11 @@ from sqlalchemy import ColumnElement, Select, func, select, update
 
 from hazegrid import logs
 from hazegrid.errors import Conflict, Forbidden, NotFound, problem_document
-from hazegrid.store import audit, finished_jobs, loose_files
+from hazegrid.store import finished_jobs
+from hazegrid.store.access import audit
+from hazegrid.store.access.keys import Key
 from hazegrid.store.database import Connection, Page
-from hazegrid.store.keys import Key
+from hazegrid.store.files import loose_files
 from hazegrid.store.tables import jobs
 
 MAX_ATTEMPTS = 3

@@ -10,7 +10,7 @@ from hazegrid.readers.tables.columns import Columns
 from hazegrid.readers.tables.numbers import numbers
 from hazegrid.readers.tables.places import coordinates
 from hazegrid.readers.tables.table import Table, read_tables, within
-from hazegrid.readers.tables.when import DatedTable, Reckoning
+from hazegrid.readers.time.when import DatedTable, Reckoning
 
 _SPELLINGS = {
     "period": ["Date(dd:mm:yyyy)"],

@@ -9,12 +9,13 @@ import polars as pl
 from hazegrid.errors import Invalid, listing
 from hazegrid.readers.layouts import eea
 from hazegrid.readers.shapes import geojson
-from hazegrid.readers.tables import places, times
+from hazegrid.readers.tables import places
 from hazegrid.readers.tables.columns import Columns
 from hazegrid.readers.tables.numbers import numbers
 from hazegrid.readers.tables.records import FILE, LINE, text_frame
 from hazegrid.readers.tables.skipped import Skipping
 from hazegrid.readers.tables.table import Table, read_tables, within
+from hazegrid.readers.time import times
 from hazegrid.science.geo.earth import distance_km
 
 TIMEZONE = "timezone"

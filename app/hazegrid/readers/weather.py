@@ -6,13 +6,13 @@ import polars as pl
 from pydantic import Field
 
 from hazegrid.errors import Invalid
-from hazegrid.readers.tables import times
 from hazegrid.readers.tables.columns import Columns
 from hazegrid.readers.tables.numbers import SENTINELS, numbers
 from hazegrid.readers.tables.places import PLACE, coordinates
 from hazegrid.readers.tables.skipped import Skipping
 from hazegrid.readers.tables.table import Table, TableOptions, read_tables, within
-from hazegrid.readers.tables.when import DatedTable, Reckoning
+from hazegrid.readers.time import times
+from hazegrid.readers.time.when import DatedTable, Reckoning
 from hazegrid.science.inputs.sources import TIMELESS
 
 # China's weather service writes 32766 for a missing value, 32744 for none made, 32700 for a trace.

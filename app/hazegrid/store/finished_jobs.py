@@ -6,9 +6,9 @@ from datetime import timedelta
 from sqlalchemy import delete, func, select, update
 
 from hazegrid.errors import Gone
-from hazegrid.store import loose_files
 from hazegrid.store.database import Connection
-from hazegrid.store.files import FileStore
+from hazegrid.store.files import loose_files
+from hazegrid.store.files.file_store import FileStore
 from hazegrid.store.integrity import older_files
 from hazegrid.store.integrity.stored_file import StoredFile
 from hazegrid.store.tables import audit, jobs

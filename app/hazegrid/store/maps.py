@@ -14,8 +14,8 @@ from sqlalchemy.dialects.postgresql import insert
 from hazegrid.errors import Invalid, NotFound, listing
 from hazegrid.science.geo.grid import Bounds, Grid
 from hazegrid.science.pollutants import Quantity
-from hazegrid.store import loose_files
 from hazegrid.store.database import Connection, Page
+from hazegrid.store.files import loose_files
 from hazegrid.store.tables import maps, stacks
 
 WhichReadings = Literal["current", "trained"]

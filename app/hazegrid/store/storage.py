@@ -7,11 +7,13 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from hazegrid.errors import Damaged, Unavailable
 from hazegrid.settings import Settings
-from hazegrid.store import layers, loose_files, rasters, versions
+from hazegrid.store import layers
 from hazegrid.store.database import Connection, Database, check_not_newer
-from hazegrid.store.files import FileStore
+from hazegrid.store.files import loose_files, rasters
+from hazegrid.store.files.file_store import FileStore
+from hazegrid.store.files.loose_files import Area
 from hazegrid.store.integrity.stored_file import StoredFile
-from hazegrid.store.loose_files import Area
+from hazegrid.store.models import versions
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -11,12 +11,11 @@ from hazegrid.workflows.ingest import (
     derivations,
     import_features,
     import_layer,
-    import_readings,
     import_regions,
-    import_stations,
     interpolate_weather,
     read_header,
 )
+from hazegrid.workflows.ingest.network import import_readings, import_stations
 from hazegrid.workflows.maps import make_map
 from hazegrid.workflows.training import check_version, promotion, retrain, train
 

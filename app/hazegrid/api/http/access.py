@@ -11,12 +11,13 @@ from fastapi.routing import APIRoute
 from starlette.types import Scope
 
 from hazegrid import limits
-from hazegrid.api.http import bodies, problems, waiting
+from hazegrid.api.http import problems, waiting
 from hazegrid.api.http.context import Context, context_of
-from hazegrid.api.http.departures import while_wanted
-from hazegrid.api.http.throttle import SentInTurn
+from hazegrid.api.http.sharing import bodies
+from hazegrid.api.http.sharing.departures import while_wanted
+from hazegrid.api.http.sharing.throttle import SentInTurn
 from hazegrid.errors import Forbidden, Invalid, Unauthorized, listing
-from hazegrid.store.keys import Key, Role
+from hazegrid.store.access.keys import Key, Role
 from hazegrid.store.storage import Storage
 
 _ROLES: tuple[Role, ...] = get_args(Role)

@@ -12,9 +12,10 @@ from starlette.datastructures import FormData
 
 from hazegrid import logs
 from hazegrid.api.http.access import Caller, Store
-from hazegrid.store import audit, faults
+from hazegrid.store import faults
+from hazegrid.store.access import audit
+from hazegrid.store.access.replies import Ticket
 from hazegrid.store.database import Connection
-from hazegrid.store.replies import Ticket
 from hazegrid.workflows.runtime.fields import digest
 
 Reply = TypeVar("Reply", bound=BaseModel)

@@ -8,12 +8,12 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from hazegrid import limits
-from hazegrid.api.http.feed_line import FeedLine
 from hazegrid.api.http.recent import Recent
-from hazegrid.api.http.throttle import Rate, Turns
+from hazegrid.api.http.sharing.feed_line import FeedLine
+from hazegrid.api.http.sharing.throttle import Rate, Turns
 from hazegrid.errors import Unauthorized
-from hazegrid.store import keys
-from hazegrid.store.keys import Key
+from hazegrid.store.access import keys
+from hazegrid.store.access.keys import Key
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.serving.predict import PointModel, TrainedPeriods
 from hazegrid.workflows.serving.questions import Question

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hazegrid.api.http.context import Context
-from hazegrid.api.routes.predictions import POINT_ROUTE, PointQuery
+from hazegrid.api.routes.estimates.predictions import POINT_ROUTE, PointQuery
 from hazegrid.science.arrays import FEW
 from hazegrid.workflows.serving.predict import PointModel, at_each
 

@@ -27,7 +27,7 @@ from hazegrid.science.standards import STANDARDS
 from hazegrid.science.time.periods import Period
 from hazegrid.science.validation.metrics import score
 from hazegrid.settings import Settings
-from hazegrid.store.rasters import open_raster
+from hazegrid.store.files.rasters import open_raster
 from hazegrid.workflows.admin.first_key import kept_key
 
 _USUAL_PORT = 8000

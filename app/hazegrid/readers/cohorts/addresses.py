@@ -19,12 +19,12 @@ from hazegrid.readers.cohorts.dates import (
     integers,
     runs_of,
 )
-from hazegrid.readers.tables import times
 from hazegrid.readers.tables.columns import Columns
 from hazegrid.readers.tables.places import PlaceOptions, coordinates
 from hazegrid.readers.tables.records import LINE
 from hazegrid.readers.tables.skipped import Skipping
 from hazegrid.readers.tables.table import Table, read_tables, within
+from hazegrid.readers.time import times
 from hazegrid.science.exposure.stays import Cohort, Stays
 from hazegrid.science.time.periods import Period
 

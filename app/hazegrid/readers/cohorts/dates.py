@@ -9,9 +9,9 @@ from itertools import groupby
 import polars as pl
 
 from hazegrid.errors import Message
-from hazegrid.readers.tables import times
 from hazegrid.readers.tables.records import LINE
 from hazegrid.readers.tables.table import Table
+from hazegrid.readers.time import times
 from hazegrid.science.time.periods import Period, expand
 
 SPELLINGS = {

@@ -7,12 +7,13 @@ from datetime import date
 import polars as pl
 
 from hazegrid.errors import Invalid
-from hazegrid.readers.tables import quantities, times
+from hazegrid.readers.tables import quantities
 from hazegrid.readers.tables.columns import Columns, Kind
 from hazegrid.readers.tables.headers import Head, header_key
 from hazegrid.readers.tables.places import PLACE
 from hazegrid.readers.tables.quantities import VALUE_COLUMNS
 from hazegrid.readers.tables.table import Table
+from hazegrid.readers.time import times
 from hazegrid.science.pollutants import Celsius
 
 SKIP = "#skip"

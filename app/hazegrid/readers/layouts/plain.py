@@ -9,12 +9,13 @@ import polars as pl
 from hazegrid.errors import Invalid, Message
 from hazegrid.readers.layouts import base
 from hazegrid.readers.layouts.base import STATISTIC, Layout
-from hazegrid.readers.tables import quantities, time_columns
+from hazegrid.readers.tables import quantities
 from hazegrid.readers.tables.columns import Columns
 from hazegrid.readers.tables.headers import Head, header_key
 from hazegrid.readers.tables.places import DATUM, PLACE, STATION_ID_SPELLINGS
 from hazegrid.readers.tables.quantities import VALUE_COLUMNS
 from hazegrid.readers.tables.table import Table
+from hazegrid.readers.time import time_columns
 from hazegrid.science.pollutants import POLLUTANTS
 
 WHEN = ["period", "time", "year"]

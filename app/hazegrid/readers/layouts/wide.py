@@ -8,12 +8,13 @@ import polars as pl
 from hazegrid.errors import Invalid
 from hazegrid.readers.layouts import plain
 from hazegrid.readers.layouts.base import SKIP, UNKNOWN_STATION, Layout, reason
-from hazegrid.readers.tables import quantities, time_columns
+from hazegrid.readers.tables import quantities
 from hazegrid.readers.tables.columns import Columns
 from hazegrid.readers.tables.headers import Head
 from hazegrid.readers.tables.places import STATION_ID_SPELLINGS
 from hazegrid.readers.tables.records import LINE
 from hazegrid.readers.tables.table import Table
+from hazegrid.readers.time import time_columns
 from hazegrid.science.pollutants import PM25
 
 _SPELLINGS = {

@@ -20,7 +20,7 @@ from hazegrid.readers.remarks import Remarks
 from hazegrid.science.arrays import Floats
 from hazegrid.science.geo.grid import Window
 from hazegrid.science.geo.sampling import Raster
-from hazegrid.science.inputs import units
+from hazegrid.science.variables import units
 
 _ECMWF_AMOUNTS = {
     "m": {"tp", "cp", "lsp", "sf", "csf", "lsf", "e", "pev", "es", "smlt", "ro", "sro", "ssro"},

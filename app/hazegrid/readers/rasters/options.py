@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from hazegrid import limits
 from hazegrid.errors import Invalid, TooLarge, listing
 from hazegrid.readers.remarks import Remarks
-from hazegrid.readers.tables.times import ZoneName
+from hazegrid.readers.time.times import ZoneName
 from hazegrid.science.arrays import Bools, Floats
 from hazegrid.science.geo.crs import check_crs, is_geographic, metres_per_unit
 from hazegrid.science.geo.grid import Grid

@@ -13,7 +13,7 @@ from hazegrid.readers.rasters import amounts
 from hazegrid.readers.rasters.options import RasterOptions
 from hazegrid.readers.rasters.stack import DAY, HOUR, Stack, Step
 from hazegrid.readers.remarks import Remarks
-from hazegrid.readers.tables import times
+from hazegrid.readers.time import times
 from hazegrid.science.geo.compositing import composite
 from hazegrid.science.geo.sampling import Raster
 from hazegrid.science.inputs.covariates import Aggregate

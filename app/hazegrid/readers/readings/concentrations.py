@@ -10,7 +10,6 @@ from hazegrid.readers.readings.source import ReadingTable
 from hazegrid.readers.tables import quantities
 from hazegrid.readers.tables.numbers import SENTINELS, numbers
 from hazegrid.readers.tables.table import Table
-from hazegrid.science.inputs import units
 from hazegrid.science.pollutants import (
     CO,
     PM25,
@@ -20,6 +19,7 @@ from hazegrid.science.pollutants import (
     Celsius,
     Pollutant,
 )
+from hazegrid.science.variables import units
 
 _CODES = [
     *SENTINELS,

@@ -7,11 +7,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hazegrid.errors import Invalid
 from hazegrid.readers.layouts import plain
-from hazegrid.readers.tables import quantities, times
+from hazegrid.readers.tables import quantities
 from hazegrid.readers.tables.columns import check_names
 from hazegrid.readers.tables.headers import header_key
 from hazegrid.readers.tables.quantities import VALUE_COLUMNS
 from hazegrid.readers.tables.table import TableOptions
+from hazegrid.readers.time import times
 from hazegrid.science.pollutants import UNIT, Celsius, PollutantName
 
 

@@ -10,9 +10,9 @@ from hazegrid.readers.layouts.base import INVALID, SKIP, STATISTIC, UNKNOWN_STAT
 from hazegrid.readers.readings.concentrations import concentrations
 from hazegrid.readers.readings.source import ReadingTable
 from hazegrid.readers.readings.validity import marked_invalid
-from hazegrid.readers.tables import times, when
 from hazegrid.readers.tables.records import FILE, LINE
 from hazegrid.readers.tables.skipped import Skipping
+from hazegrid.readers.time import times, when
 
 _COLUMNS = [LINE, "station_id", "station", "value", "celsius", "period", *when.LOCAL]
 _SLICE_ROWS = 1_000_000

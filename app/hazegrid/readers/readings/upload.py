@@ -26,12 +26,13 @@ from hazegrid.readers.layouts.base import INCOMPLETE, OTHER_PARAMETERS, PASSED, 
 from hazegrid.readers.readings.options import ReadingOptions
 from hazegrid.readers.readings.source import ReadingTable
 from hazegrid.readers.tables import parts as in_parts
-from hazegrid.readers.tables import quantities, time_columns
+from hazegrid.readers.tables import quantities
 from hazegrid.readers.tables.headers import header_key
 from hazegrid.readers.tables.quantities import OZONE_8H, TWIN, VALUE_COLUMNS, Statistic
 from hazegrid.readers.tables.records import FILE, LINE
 from hazegrid.readers.tables.skipped import Skipping
 from hazegrid.readers.tables.table import Table, read_tables, whole, within
+from hazegrid.readers.time import time_columns
 from hazegrid.science.pollutants import O3
 
 AGENCIES = [

@@ -1,1 +1,1 @@
-"""Tables as people save them: their sheets, rows, numbers and times."""
+"""Tables as people save them: their sheets, rows, numbers and places."""

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from hazegrid.readers.tables.records import lines_of
-from hazegrid.science.inputs import units
+from hazegrid.science.variables import units
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50

@@ -16,7 +16,7 @@ from hazegrid.science.arrays import Floats
 from hazegrid.science.geo.crs import is_geographic, same_crs
 from hazegrid.science.geo.grid import Grid, Window, covered
 from hazegrid.science.geo.sampling import Raster
-from hazegrid.science.inputs import units
+from hazegrid.science.variables import units
 
 _TILE = 1024
 

@@ -13,9 +13,9 @@ from pydantic import BaseModel
 from hazegrid.errors import Invalid
 from hazegrid.science.arrays import Floats
 from hazegrid.science.fitting.model import FittedModel
-from hazegrid.science.inputs.autocorrelation import MoransI
-from hazegrid.science.inputs.screening import CovariateVerdict
 from hazegrid.science.pool import Pool
+from hazegrid.science.screening.autocorrelation import MoransI
+from hazegrid.science.screening.selection import CovariateVerdict
 from hazegrid.science.time.periods import Period
 from hazegrid.science.uncertainty import calibration, empty_days, error_field
 from hazegrid.science.uncertainty.calibration import Calibration, DistanceScores, Importance

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from pydantic import BaseModel, Field
 
-from hazegrid.science.inputs import autocorrelation
-from hazegrid.science.inputs.autocorrelation import MoransI
 from hazegrid.science.inputs.samples import groups
+from hazegrid.science.screening import autocorrelation
+from hazegrid.science.screening.autocorrelation import MoransI
 from hazegrid.science.validation import classes
 from hazegrid.science.validation.agreement import Review
 from hazegrid.science.validation.classes import Accuracies

@@ -8,11 +8,11 @@ import numpy as np
 
 from hazegrid.errors import Invalid, listing
 from hazegrid.science.arrays import Bools
-from hazegrid.science.inputs import screening
 from hazegrid.science.inputs.columns import Covariates
 from hazegrid.science.inputs.needs import Needs
 from hazegrid.science.inputs.samples import Places, Readings
 from hazegrid.science.models.base import Bands, ModelKind, State
+from hazegrid.science.screening import selection
 from hazegrid.science.validation.folds import fewest_stations
 
 _SCREENED_ROWS = 2
@@ -25,7 +25,7 @@ class Fit:
     kind: ModelKind
     variables: list[str]
     """Those that screening left."""
-    verdicts: list[screening.CovariateVerdict] | None
+    verdicts: list[selection.CovariateVerdict] | None
     state: State
 
     def prepare(self, readings: Readings) -> Callable[[Places], Bands]:
@@ -43,7 +43,7 @@ class Training:
     kind: ModelKind
     readings: Readings
     seed: int
-    rules: screening.ScreeningRules | None = None
+    rules: selection.ScreeningRules | None = None
 
     @property
     def answerable(self) -> Bools:
@@ -95,7 +95,7 @@ class Training:
             )
         verdicts, variables = None, rows.variables
         if self.rules and variables:
-            verdicts = screening.judge(_for_screening(rows), self.rules)
+            verdicts = selection.judge(_for_screening(rows), self.rules)
             variables = [verdict.name for verdict in verdicts if verdict.selected]
             try:
                 self.kind.check_covariates(len(variables))

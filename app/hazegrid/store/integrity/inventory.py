@@ -13,12 +13,14 @@ from sqlalchemy import Text, cast, func, select, union
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from hazegrid.errors import Damaged, FileFault, listing
-from hazegrid.store import finished_jobs, rasters, tables, version_files
+from hazegrid.store import finished_jobs, tables
 from hazegrid.store.database import Connection
+from hazegrid.store.files import rasters
+from hazegrid.store.files.loose_files import Area
 from hazegrid.store.integrity import map_files
 from hazegrid.store.integrity.stored_file import StoredFile
-from hazegrid.store.loose_files import Area
 from hazegrid.store.maps import StoredMap
+from hazegrid.store.models import version_files
 from hazegrid.store.storage import Storage
 
 Kind = Literal["layer", "version", "map", "download"]

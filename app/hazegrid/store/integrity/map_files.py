@@ -9,11 +9,11 @@ import safetensors.numpy
 
 from hazegrid.errors import Damaged
 from hazegrid.store import maps
-from hazegrid.store.files import FileStore
+from hazegrid.store.files.file_store import FileStore
+from hazegrid.store.files.pieces import Piece
 from hazegrid.store.integrity import older_files
 from hazegrid.store.integrity.stored_file import StoredFile
 from hazegrid.store.maps import StoredMap
-from hazegrid.store.pieces import Piece
 
 
 def file(store: FileStore, stored: StoredMap, name: str) -> StoredFile:

@@ -12,7 +12,7 @@ from pathlib import Path
 from cachetools import LRUCache, cached
 
 from hazegrid.errors import Damaged
-from hazegrid.store.files import FileStore, file_digest
+from hazegrid.store.files.file_store import FileStore, file_digest
 
 _OF_A_BAD_DISK = errno.EIO, errno.EBADMSG, errno.EACCES, errno.EISDIR
 

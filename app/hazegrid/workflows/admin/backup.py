@@ -18,11 +18,14 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from hazegrid.errors import Conflict, Damaged, Invalid, problem_document
 from hazegrid.jobs import records
-from hazegrid.store import audit, dump, loose_files, version_files
-from hazegrid.store.files import FileStore
+from hazegrid.store import dump
+from hazegrid.store.access import audit
+from hazegrid.store.files import loose_files
+from hazegrid.store.files.file_store import FileStore
+from hazegrid.store.files.loose_files import Area
 from hazegrid.store.integrity import inventory
 from hazegrid.store.integrity.inventory import Entry
-from hazegrid.store.loose_files import Area
+from hazegrid.store.models import version_files
 from hazegrid.store.storage import Storage
 
 FORMAT = 1

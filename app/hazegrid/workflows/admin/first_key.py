@@ -3,7 +3,7 @@
 import os
 
 from hazegrid.settings import Settings
-from hazegrid.store import keys
+from hazegrid.store.access import keys
 from hazegrid.store.database import Database
 
 

@@ -16,11 +16,13 @@ from hazegrid.errors import Conflict, Invalid, TooLarge
 from hazegrid.jobs.handler import Handler, Run
 from hazegrid.science.geo.crs import check_crs
 from hazegrid.science.inputs.samples import evenly
-from hazegrid.store import layers, rasters, revisions, version_files, versions
+from hazegrid.store import layers, revisions
 from hazegrid.store.database import Connection
-from hazegrid.store.files import file_digest
+from hazegrid.store.files import rasters
+from hazegrid.store.files.file_store import file_digest
 from hazegrid.store.layers import RasterDescription
-from hazegrid.store.manifest import Manifest
+from hazegrid.store.models import version_files, versions
+from hazegrid.store.models.manifest import Manifest
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime.fields import Name, Request, digest
 from hazegrid.workflows.serving.binding import bound

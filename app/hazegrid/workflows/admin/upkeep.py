@@ -2,7 +2,9 @@
 
 from datetime import timedelta
 
-from hazegrid.store import audit, daily_means, finished_jobs, maps, replies
+from hazegrid.store import finished_jobs, maps
+from hazegrid.store.access import audit, replies
+from hazegrid.store.network import daily_means
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue import hourly_days
 

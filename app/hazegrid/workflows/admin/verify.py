@@ -17,9 +17,12 @@ from pydantic import BaseModel, Field
 
 from hazegrid.errors import Conflict, Damaged, Invalid, NotFound, Unavailable
 from hazegrid.jobs.handler import Handler, Run
-from hazegrid.store import audit, loose_files, maps, version_files, versions
+from hazegrid.store import maps
+from hazegrid.store.access import audit
+from hazegrid.store.files import loose_files
 from hazegrid.store.integrity import inventory
 from hazegrid.store.integrity.inventory import Entry, Fault, Kind
+from hazegrid.store.models import version_files, versions
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.maps import make_map
 from hazegrid.workflows.runtime.fields import Request

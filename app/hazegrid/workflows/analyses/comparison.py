@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from hazegrid.store.manifest import Recipe
+from hazegrid.store.models.manifest import Recipe
 from hazegrid.workflows.runtime.fields import Request
 
 

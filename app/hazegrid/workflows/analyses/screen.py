@@ -4,8 +4,8 @@ from pydantic import Field
 
 from hazegrid.errors import Invalid
 from hazegrid.jobs.handler import Handler, Run
-from hazegrid.science.inputs import screening
-from hazegrid.store.manifest import Recipe
+from hazegrid.science.screening import selection
+from hazegrid.store.models.manifest import Recipe
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime.fields import Name, Request
 from hazegrid.workflows.training import recipes
@@ -20,12 +20,12 @@ class ScreeningRequest(recipes.NewRecipe):
     covariates: list[Name] = Field(
         min_length=1, max_length=_MOST_COVARIATES, examples=[["aod", "elevation"]]
     )
-    rules: screening.ScreeningRules = screening.ScreeningRules()
+    rules: selection.ScreeningRules = selection.ScreeningRules()
 
 
 class ScreeningJob(Request):
     recipe: Recipe
-    rules: screening.ScreeningRules
+    rules: selection.ScreeningRules
 
 
 def job(storage: Storage, request: ScreeningRequest) -> ScreeningJob:
@@ -40,7 +40,7 @@ def job(storage: Storage, request: ScreeningRequest) -> ScreeningJob:
     return ScreeningJob(recipe=recipe, rules=request.rules)
 
 
-def screen(run: Run, request: ScreeningJob) -> screening.Screening:
+def screen(run: Run, request: ScreeningJob) -> selection.Screening:
     """Judge the covariates against the readings, and suggest which to keep."""
     run.progress(0, "Gathering readings and covariates")
     data = TrainingData.read(run.storage, request.recipe)
@@ -51,7 +51,7 @@ def screen(run: Run, request: ScreeningJob) -> screening.Screening:
             f"covariate, and there are {count}."
         )
     run.progress(0.4, "Screening")
-    return screening.report(rows[rows.complete], request.rules, data.quantity.label)
+    return selection.report(rows[rows.complete], request.rules, data.quantity.label)
 
 
 HANDLER = Handler("screening", "training", ScreeningJob, screen)

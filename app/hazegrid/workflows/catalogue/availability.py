@@ -12,8 +12,9 @@ from hazegrid.science.pollutants import (
     UnitName,
 )
 from hazegrid.science.time.periods import Length
-from hazegrid.store import layers, readings
+from hazegrid.store import layers
 from hazegrid.store.database import Connection
+from hazegrid.store.network import readings
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue.network import Network, periods_holding, recorded_periods
 

@@ -15,8 +15,9 @@ from hazegrid.science.pollutants import USUAL_CELSIUS, PollutantName
 from hazegrid.science.quality import checks, tables
 from hazegrid.science.time.periods import Period
 from hazegrid.science.time.rollup import EPOCH_DAY, Sites
-from hazegrid.store import readings, revisions, rulings
+from hazegrid.store import revisions
 from hazegrid.store.database import Connection
+from hazegrid.store.network import readings, rulings
 from hazegrid.workflows.catalogue.temperatures import at_celsius
 from hazegrid.workflows.runtime import memory
 

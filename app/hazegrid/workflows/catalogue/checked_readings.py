@@ -26,8 +26,9 @@ from hazegrid.science.quality.tables import CheckedReadings
 from hazegrid.science.time.eight_hours import Windows
 from hazegrid.science.time.periods import Period
 from hazegrid.science.time.rollup import Sites
-from hazegrid.store import readings, revisions, rulings
+from hazegrid.store import revisions
 from hazegrid.store.database import Connection
+from hazegrid.store.network import readings, rulings
 from hazegrid.workflows.catalogue import checked_hours
 from hazegrid.workflows.catalogue.hourly_days import HourlyDays
 from hazegrid.workflows.catalogue.temperatures import as_stated, at_celsius

@@ -13,9 +13,10 @@ from hazegrid.science.pollutants import PollutantName
 from hazegrid.science.quality.checks import REASONS, Finding
 from hazegrid.science.quality.rulings import Span, Verdict
 from hazegrid.science.time.periods import OF_DAYS, Period
-from hazegrid.store import readings, revisions, rulings, stations
+from hazegrid.store import revisions
 from hazegrid.store.database import Connection
-from hazegrid.store.rulings import StoredRuling
+from hazegrid.store.network import readings, rulings, stations
+from hazegrid.store.network.rulings import StoredRuling
 from hazegrid.workflows.catalogue import checked_readings
 from hazegrid.workflows.runtime.concentrations import AskedPollutant, NamedValue
 from hazegrid.workflows.runtime.fields import Request

@@ -20,9 +20,10 @@ from hazegrid.science.quality import checks, tables
 from hazegrid.science.quality.rulings import Ruling
 from hazegrid.science.time.eight_hours import Windows
 from hazegrid.science.time.rollup import Sites, in_standard_time
-from hazegrid.store import daily_means, faults, readings, revisions, rulings, station_filter
-from hazegrid.store.daily_means import Block, Frames
+from hazegrid.store import faults, revisions
 from hazegrid.store.database import Connection, Database
+from hazegrid.store.network import daily_means, readings, rulings, station_filter
+from hazegrid.store.network.daily_means import Block, Frames
 from hazegrid.workflows.catalogue.checked_hours import to_check
 from hazegrid.workflows.runtime import memory
 from hazegrid.workflows.runtime.fields import digest

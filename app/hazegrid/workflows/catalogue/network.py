@@ -16,8 +16,8 @@ from hazegrid.science.time import empty_days
 from hazegrid.science.time.periods import OF_DAYS, Length, Period, as_ranges
 from hazegrid.science.time.rollup import EPOCH_DAY
 from hazegrid.science.validation.metrics import NetworkStatistics, network_statistics
-from hazegrid.store import readings, station_filter
 from hazegrid.store.database import Connection
+from hazegrid.store.network import readings, station_filter
 from hazegrid.workflows.catalogue import checked_readings
 from hazegrid.workflows.catalogue.temperatures import at_celsius
 

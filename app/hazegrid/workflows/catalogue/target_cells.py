@@ -10,14 +10,14 @@ import polars as pl
 from hazegrid import limits
 from hazegrid.errors import Invalid
 from hazegrid.science.geo.grid import masked_cells
-from hazegrid.science.inputs import units
 from hazegrid.science.inputs.covariates import covariate
 from hazegrid.science.inputs.samples import Readings
 from hazegrid.science.pollutants import UNIT
 from hazegrid.science.time.periods import Period
+from hazegrid.science.variables import units
 from hazegrid.store import grids, layers, regions
 from hazegrid.store.database import Connection
-from hazegrid.store.manifest import Target
+from hazegrid.store.models.manifest import Target
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue import covariates
 

@@ -17,8 +17,8 @@ from hazegrid.readers.tables.skipped import Skipping
 from hazegrid.science.exposure.windows import Lived
 from hazegrid.science.pollutants import POLLUTANTS, UNIT, Quantity
 from hazegrid.science.pool import Pool, local_pool
-from hazegrid.store.manifest import Manifest
 from hazegrid.store.maps import WhichReadings
+from hazegrid.store.models.manifest import Manifest
 from hazegrid.workflows.cohorts import short_spans, table
 from hazegrid.workflows.cohorts.estimates import BoundModel, Progress
 from hazegrid.workflows.cohorts.request import CohortJob

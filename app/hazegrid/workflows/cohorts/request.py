@@ -11,8 +11,8 @@ from hazegrid.readers.cohorts import CohortOptions
 from hazegrid.science.pollutants import POLLUTANTS, UNIT, UnitName
 from hazegrid.science.time.periods import expand
 from hazegrid.science.uncertainty import intervals
-from hazegrid.store.manifest import Manifest
 from hazegrid.store.maps import WhichReadings
+from hazegrid.store.models.manifest import Manifest
 from hazegrid.workflows.runtime.concentrations import AskedUnit
 from hazegrid.workflows.runtime.fields import split_commas
 from hazegrid.workflows.serving.questions import AskedReadings, Level

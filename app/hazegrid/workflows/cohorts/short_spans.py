@@ -14,8 +14,8 @@ from hazegrid.science.pollutants import (
 )
 from hazegrid.science.time.periods import OF_DAYS, Length, Period, expand
 from hazegrid.science.time.rollup import REQUIRED_SHARE
-from hazegrid.store import versions
 from hazegrid.store.database import EVERYTHING, Connection
+from hazegrid.store.models import versions
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.serving.binding import bind
 from hazegrid.workflows.serving.loading import Version, load

@@ -18,7 +18,8 @@ from rio_tiler.constants import WEB_MERCATOR_CRS, WEB_MERCATOR_TMS
 from hazegrid.science.arrays import Floats
 from hazegrid.science.geo.crs import is_geographic
 from hazegrid.science.geo.grid import Window
-from hazegrid.store import maps, rasters
+from hazegrid.store import maps
+from hazegrid.store.files import rasters
 from hazegrid.store.integrity import map_files
 from hazegrid.store.maps import StoredMap
 from hazegrid.store.storage import Storage

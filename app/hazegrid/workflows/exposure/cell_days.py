@@ -12,7 +12,6 @@ from hazegrid.errors import Invalid
 from hazegrid.jobs.handler import Download, Handler, Run
 from hazegrid.science.exposure.exceedance import Exposure, assess
 from hazegrid.science.geo.sampling import Raster
-from hazegrid.science.inputs.units import MICROGRAMS
 from hazegrid.science.pollutants import (
     UNIT,
     Celsius,
@@ -22,10 +21,13 @@ from hazegrid.science.standards import Standard, compliance
 from hazegrid.science.standards.smoothing import Smoothing, smoothing
 from hazegrid.science.time.periods import Period
 from hazegrid.science.validation import scheme_scores
-from hazegrid.store import maps, rasters, version_files
+from hazegrid.science.variables.units import MICROGRAMS
+from hazegrid.store import maps
 from hazegrid.store.database import EVERYTHING
-from hazegrid.store.manifest import Manifest
+from hazegrid.store.files import rasters
 from hazegrid.store.maps import StoredMap
+from hazegrid.store.models import version_files
+from hazegrid.store.models.manifest import Manifest
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.exposure.daily_values import as_judged, by_day, year_and_days
 from hazegrid.workflows.exposure.regional import RegionalMap, RegionName, RegionsQuery

@@ -11,8 +11,9 @@ from hazegrid.errors import Invalid, listing
 from hazegrid.science.exposure.exceedance import Figures, figures
 from hazegrid.science.pollutants import Quantity
 from hazegrid.science.time.periods import Period, as_ranges, expand
-from hazegrid.store import maps, regions, stacks, versions
+from hazegrid.store import maps, regions, stacks
 from hazegrid.store.maps import StoredMap
+from hazegrid.store.models import versions
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.exposure.regional import (
     PeopleLayer,

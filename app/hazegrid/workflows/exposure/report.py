@@ -9,9 +9,10 @@ import jinja2
 from hazegrid.errors import listing
 from hazegrid.science.pollutants import POLLUTANTS
 from hazegrid.science.time.periods import Period, as_ranges, expand
-from hazegrid.store import maps, version_files, versions
-from hazegrid.store.manifest import Manifest
-from hazegrid.store.station_filter import StationFilter
+from hazegrid.store import maps
+from hazegrid.store.models import version_files, versions
+from hazegrid.store.models.manifest import Manifest
+from hazegrid.store.network.station_filter import StationFilter
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.drawing import draw_map
 from hazegrid.workflows.drawing.colours import Colouring

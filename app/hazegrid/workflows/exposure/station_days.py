@@ -12,7 +12,7 @@ from hazegrid.science.pollutants import (
     PollutantName,
 )
 from hazegrid.science.standards import compliance
-from hazegrid.store import stations
+from hazegrid.store.network import stations
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue import checked_readings
 from hazegrid.workflows.exposure.daily_values import as_judged, by_day, year_and_days

@@ -8,9 +8,9 @@ from hazegrid.readers.remarks import PassedOver
 from hazegrid.readers.tables.skipped import Skipping
 from hazegrid.readers.weather import WeatherOptions, read_weather
 from hazegrid.science.geo.sampling import Raster
-from hazegrid.science.inputs import weather
+from hazegrid.science.variables import weather
 from hazegrid.store import revisions
-from hazegrid.store.files import file_digest
+from hazegrid.store.files.file_store import file_digest
 from hazegrid.workflows.ingest.store_derived import DerivedLayers, LayerInputs, store_derived
 from hazegrid.workflows.ingest.store_layer import VariableFields
 from hazegrid.workflows.runtime.fields import Name

@@ -11,11 +11,12 @@ from hazegrid.errors import Conflict, Invalid, listing
 from hazegrid.jobs.handler import Run
 from hazegrid.science.geo.crs import crs_label
 from hazegrid.science.geo.sampling import Raster
-from hazegrid.science.inputs import units
 from hazegrid.science.inputs.covariates import Aggregate, Kind, Transform, Variable
-from hazegrid.store import layers, rasters
+from hazegrid.science.variables import units
+from hazegrid.store import layers
 from hazegrid.store.database import Connection
-from hazegrid.store.files import file_digest
+from hazegrid.store.files import rasters
+from hazegrid.store.files.file_store import file_digest
 from hazegrid.store.layers import Layer, RasterDescription
 from hazegrid.workflows.runtime.fields import Name, Request
 

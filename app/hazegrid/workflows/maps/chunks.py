@@ -14,7 +14,7 @@ from hazegrid.science.fitting.prepared import Estimates
 from hazegrid.science.geo.grid import Grid, Window, masked_cells
 from hazegrid.science.models.base import Bands
 from hazegrid.science.pool import Pool
-from hazegrid.store import pieces
+from hazegrid.store.files import pieces
 from hazegrid.workflows.serving.estimator import Span
 
 T = TypeVar("T")

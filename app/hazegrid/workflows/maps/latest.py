@@ -7,9 +7,10 @@ from pydantic import Field
 
 from hazegrid.errors import NotFound
 from hazegrid.science.time.periods import Period
-from hazegrid.store import grids, newest, versions
+from hazegrid.store import grids, newest
 from hazegrid.store.database import Connection
 from hazegrid.store.maps import StoredMap
+from hazegrid.store.models import versions
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.maps import stored_maps
 from hazegrid.workflows.runtime import memory

@@ -16,8 +16,9 @@ from hazegrid.errors import Conflict, Invalid, listing
 from hazegrid.jobs.handler import Handler, Run
 from hazegrid.science.pool import Pool
 from hazegrid.science.time.periods import expand
-from hazegrid.store import grids, loose_files, maps, regions, stacks
-from hazegrid.store.files import file_digest
+from hazegrid.store import grids, maps, regions, stacks
+from hazegrid.store.files import loose_files
+from hazegrid.store.files.file_store import file_digest
 from hazegrid.store.grids import NamedGrid
 from hazegrid.store.integrity import map_files
 from hazegrid.store.maps import MapDescription, MapInputs, StoredMap

@@ -14,8 +14,10 @@ from hazegrid import limits
 from hazegrid.errors import Invalid, NotFound, Problem
 from hazegrid.science.pollutants import POLLUTANTS, PollutantName
 from hazegrid.science.time.periods import Length, Period
-from hazegrid.store import newest, readings, regions, revisions, versions
+from hazegrid.store import newest, regions, revisions
 from hazegrid.store.database import Connection
+from hazegrid.store.models import versions
+from hazegrid.store.network import readings
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.exposure import regional_series
 from hazegrid.workflows.exposure.regional import PeopleLayer, PopulationQuery

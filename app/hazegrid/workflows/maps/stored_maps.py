@@ -13,13 +13,15 @@ from hazegrid.errors import Conflict, Damaged, listing
 from hazegrid.science.arrays import Floats
 from hazegrid.science.fitting.prepared import is_concentration
 from hazegrid.science.geo.sampling import Raster
-from hazegrid.science.inputs.units import MICROGRAMS
 from hazegrid.science.pollutants import UNIT, UnitName
 from hazegrid.science.time.periods import Length, Period, expand
-from hazegrid.store import grids, maps, pieces, rasters, regions, versions
+from hazegrid.science.variables.units import MICROGRAMS
+from hazegrid.store import grids, maps, regions
 from hazegrid.store.database import Connection
+from hazegrid.store.files import pieces, rasters
 from hazegrid.store.integrity import map_files
 from hazegrid.store.maps import MapDescription, MapInputs, StoredMap, WhichReadings
+from hazegrid.store.models import versions
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime import memory
 from hazegrid.workflows.serving import training_inputs

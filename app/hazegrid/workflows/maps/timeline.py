@@ -3,8 +3,9 @@
 from pydantic import BaseModel, Field
 
 from hazegrid.science.time.periods import Length, Period
-from hazegrid.store import maps, stacks, versions
+from hazegrid.store import maps, stacks
 from hazegrid.store.database import EVERYTHING
+from hazegrid.store.models import versions
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue.network import recorded_periods
 from hazegrid.workflows.serving.loading import answered_lengths

@@ -9,7 +9,8 @@ import safetensors.numpy
 
 from hazegrid.science.geo.sampling import Raster
 from hazegrid.science.pool import Pool
-from hazegrid.store import maps, pieces, rasters
+from hazegrid.store import maps
+from hazegrid.store.files import pieces, rasters
 from hazegrid.workflows.maps import chunks
 from hazegrid.workflows.maps.chunks import Tally, Work
 from hazegrid.workflows.maps.map_errors import MapErrors

@@ -19,9 +19,9 @@ from hazegrid.science.models.base import ModelKind, State
 from hazegrid.science.time.periods import OF_DAYS, Length, Period, expand
 from hazegrid.science.uncertainty.intervals import ErrorModel
 from hazegrid.science.uncertainty.reach import Reach
-from hazegrid.store import version_files, versions
 from hazegrid.store.database import Connection
-from hazegrid.store.manifest import Manifest
+from hazegrid.store.models import version_files, versions
+from hazegrid.store.models.manifest import Manifest
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue.network import Network
 from hazegrid.workflows.catalogue.target_cells import TargetCells

@@ -10,7 +10,7 @@ from hazegrid.science.pollutants import Quantity
 from hazegrid.science.time.periods import Period, with_article
 from hazegrid.science.uncertainty import changes
 from hazegrid.science.validation.folds import BLOCK_DEGREES, block_key
-from hazegrid.store import version_files
+from hazegrid.store.models import version_files
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime import memory
 from hazegrid.workflows.serving.binder import Choice

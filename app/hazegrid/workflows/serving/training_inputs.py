@@ -6,10 +6,11 @@ from datetime import timedelta, timezone, tzinfo
 
 from hazegrid.errors import Invalid
 from hazegrid.readers.stations import TIMEZONE
-from hazegrid.readers.tables import times
+from hazegrid.readers.time import times
 from hazegrid.science.time.periods import Period
-from hazegrid.store import revisions, stations
+from hazegrid.store import revisions
 from hazegrid.store.database import Connection
+from hazegrid.store.network import stations
 from hazegrid.workflows.catalogue import checked_readings, covariates
 from hazegrid.workflows.catalogue.network import Network
 from hazegrid.workflows.runtime import memory

@@ -7,7 +7,7 @@ from hazegrid.jobs.handler import Handler, Run
 from hazegrid.science.uncertainty import calibration
 from hazegrid.science.validation.metrics import Scores
 from hazegrid.science.validation.scheme_scores import PeriodScores
-from hazegrid.store.manifest import Headline
+from hazegrid.store.models.manifest import Headline
 from hazegrid.workflows.runtime.fields import Name
 from hazegrid.workflows.serving.loading import numbered
 from hazegrid.workflows.training.unseen import Unseen, estimated, scores_of, unseen_readings

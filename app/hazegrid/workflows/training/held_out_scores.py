@@ -14,9 +14,11 @@ from hazegrid.science.arrays import Ints
 from hazegrid.science.validation.agreement import RegionScores, Review
 from hazegrid.science.validation.metrics import Scores, score
 from hazegrid.science.validation.scheme_scores import SchemeScores
-from hazegrid.store import regions, stations, version_files
+from hazegrid.store import regions
 from hazegrid.store.database import Connection
-from hazegrid.store.manifest import Manifest
+from hazegrid.store.models import version_files
+from hazegrid.store.models.manifest import Manifest
+from hazegrid.store.network import stations
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime.fields import Name, Request
 

@@ -8,7 +8,7 @@ from hazegrid.science.pollutants import POLLUTANTS
 from hazegrid.science.time.periods import as_ranges, expand
 from hazegrid.science.validation.agreement import Agreement
 from hazegrid.science.validation.scheme_scores import SchemeScores
-from hazegrid.store.manifest import Manifest
+from hazegrid.store.models.manifest import Manifest
 
 # By the words that cite them.
 _REFERENCES = {

@@ -9,8 +9,9 @@ from hazegrid.errors import Invalid
 from hazegrid.jobs.handler import Handler, Run
 from hazegrid.science.pollutants import USUAL_CELSIUS, reference_factor
 from hazegrid.science.validation.metrics import Scores
-from hazegrid.store import audit, versions
+from hazegrid.store.access import audit
 from hazegrid.store.database import Connection
+from hazegrid.store.models import versions
 from hazegrid.workflows.runtime.fields import AliasName, Name, VersionNumber
 from hazegrid.workflows.serving.loading import Version, load, numbered
 from hazegrid.workflows.training.block_folds import BlockFolds

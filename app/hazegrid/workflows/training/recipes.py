@@ -10,8 +10,8 @@ from hazegrid.science.pollutants import PollutantName
 from hazegrid.science.time.periods import expand
 from hazegrid.science.validation.folds import Scheme
 from hazegrid.store import grids
-from hazegrid.store.manifest import Recipe
-from hazegrid.store.station_filter import StationFilter
+from hazegrid.store.models.manifest import Recipe
+from hazegrid.store.network.station_filter import StationFilter
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue import covariates, target_cells
 from hazegrid.workflows.runtime.fields import Name, Request

@@ -8,8 +8,8 @@ from hazegrid import limits
 from hazegrid.errors import Invalid
 from hazegrid.jobs.handler import Handler, Run
 from hazegrid.science.time.periods import Period
-from hazegrid.store import versions
 from hazegrid.store.database import Connection
+from hazegrid.store.models import versions
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue.network import Network, recorded_periods
 from hazegrid.workflows.serving import training_inputs

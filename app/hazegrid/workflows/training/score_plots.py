@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
 from hazegrid.science.pollutants import UNIT
-from hazegrid.store.manifest import Manifest
+from hazegrid.store.models.manifest import Manifest
 from hazegrid.workflows.drawing import draw_map
 from hazegrid.workflows.training.held_out_scores import ReviewedScheme
 

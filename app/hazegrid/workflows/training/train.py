@@ -9,8 +9,8 @@ import numpy as np
 from hazegrid.jobs.handler import Handler, Run
 from hazegrid.science.fitting.fit import fit_and_validate
 from hazegrid.science.fitting.small_networks import Fallback, possible_schemes
-from hazegrid.store import version_files, versions
-from hazegrid.store.manifest import FORMAT, Headline, Manifest, Recipe
+from hazegrid.store.models import version_files, versions
+from hazegrid.store.models.manifest import FORMAT, Headline, Manifest, Recipe
 from hazegrid.workflows.catalogue import network
 from hazegrid.workflows.runtime import parallel
 from hazegrid.workflows.runtime.fields import Name, Request

@@ -14,19 +14,20 @@ from hazegrid.readers.tables.columns import column_name
 from hazegrid.science import models
 from hazegrid.science.arrays import Floats
 from hazegrid.science.geo.earth import unit_vectors
-from hazegrid.science.inputs import screening
 from hazegrid.science.inputs.columns import Covariates
 from hazegrid.science.inputs.covariates import Variable
 from hazegrid.science.inputs.samples import evenly
 from hazegrid.science.inputs.sources import Source
 from hazegrid.science.models.base import ModelKind
 from hazegrid.science.pollutants import Quantity
+from hazegrid.science.screening import selection
 from hazegrid.science.time.periods import Period, as_ranges, expand
 from hazegrid.science.validation import folds
 from hazegrid.science.validation.training import Training
-from hazegrid.store import grids, regions, stations
+from hazegrid.store import grids, regions
 from hazegrid.store.database import Connection
-from hazegrid.store.manifest import Quality, Recipe, Target
+from hazegrid.store.models.manifest import Quality, Recipe, Target
+from hazegrid.store.network import stations
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue import covariates, target_cells
 from hazegrid.workflows.catalogue.network import (
@@ -190,7 +191,7 @@ class TrainingData:
         """Return the samples with covariates, for the recipe's kind or one with its target."""
         inputs = self.covariates(kind)
         self.check_periods_differ(kind, [variable.name for variable in inputs.variables])
-        rules = screening.ScreeningRules() if self.recipe.screen else None
+        rules = selection.ScreeningRules() if self.recipe.screen else None
         training = Training(kind, inputs.added_to(self.samples.readings), self.recipe.seed, rules)
         training.check_stations(self.period_labels, inputs)
         return training

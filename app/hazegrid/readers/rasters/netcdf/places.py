@@ -15,7 +15,7 @@ from hazegrid.readers.rasters.swaths import Swath
 from hazegrid.science.arrays import Floats
 from hazegrid.science.geo.crs import WGS84, check_crs, is_geographic, metres_per_unit
 from hazegrid.science.geo.grid import Grid
-from hazegrid.science.inputs import units
+from hazegrid.science.variables import units
 
 _Pair = tuple[Variable, Variable]
 

@@ -16,7 +16,7 @@ from hazegrid.readers.rasters.netcdf.file import File, Variable
 from hazegrid.readers.rasters.stack import DAY
 from hazegrid.readers.remarks import Remarks
 from hazegrid.science.arrays import Floats
-from hazegrid.science.inputs import units
+from hazegrid.science.variables import units
 
 _LEAD = re.compile(r"forecast_period|forecast_hour|step|lead(_?time)?(_hour)?", re.IGNORECASE)
 _REFERENCE = re.compile(r"reference_time|ref_?time|init(ial)?_?time", re.IGNORECASE)

@@ -8,11 +8,12 @@ from pydantic import Field
 from scipy import sparse
 
 from hazegrid.science.arrays import Floats, product
-from hazegrid.science.inputs import autocorrelation, encoding, lag
+from hazegrid.science.inputs import encoding, lag
 from hazegrid.science.inputs.needs import Needs
 from hazegrid.science.inputs.samples import Places, Readings
 from hazegrid.science.models.base import Bands, ModelKind, NeighbourCount, Predictor, State
 from hazegrid.science.models.regression import autoregression
+from hazegrid.science.screening import autocorrelation
 
 
 class Sar(ModelKind):

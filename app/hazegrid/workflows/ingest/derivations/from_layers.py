@@ -14,10 +14,11 @@ from hazegrid.science.geo.compositing import Merger
 from hazegrid.science.geo.grid import Window
 from hazegrid.science.geo.mosaic import on_grid
 from hazegrid.science.geo.sampling import Raster
-from hazegrid.science.inputs import sources, weather
+from hazegrid.science.inputs import sources
 from hazegrid.science.inputs.covariates import Aggregate
 from hazegrid.science.time.periods import LENGTHS, Period
 from hazegrid.science.time.rollup import REQUIRED_SHARE
+from hazegrid.science.variables import weather
 from hazegrid.workflows.ingest.derivations.base import Method
 from hazegrid.workflows.ingest.store_derived import LayerInputs
 from hazegrid.workflows.ingest.store_layer import convertible

@@ -12,7 +12,7 @@ from hazegrid.readers.rasters.stack import Stack
 from hazegrid.readers.rasters.timeline import Timeline, series
 from hazegrid.readers.remarks import Remarks
 from hazegrid.science.geo.sampling import Raster
-from hazegrid.science.inputs import possible_values, units
+from hazegrid.science.variables import possible_values, units
 from hazegrid.store import revisions
 from hazegrid.store.layers import Layer
 from hazegrid.workflows.ingest import store_layer

@@ -6,11 +6,11 @@ from hazegrid.errors import Invalid
 from hazegrid.readers.rasters.stack import DAY, HOUR, Stack
 from hazegrid.readers.rasters.timeline import Timeline
 from hazegrid.science.geo.sampling import Raster
-from hazegrid.science.inputs import units
 from hazegrid.science.inputs.covariates import Aggregate
 from hazegrid.science.inputs.sources import TIMELESS, is_dated
 from hazegrid.science.time.periods import Period
 from hazegrid.science.time.rollup import REQUIRED_SHARE
+from hazegrid.science.variables import units
 from hazegrid.workflows.ingest.import_layer.request import LayerImport
 from hazegrid.workflows.ingest.store_layer import converted, convertible
 

@@ -7,7 +7,10 @@ import h5py  # noqa: F401
 import zarr  # noqa: F401
 
 from hazegrid import priority
-from hazegrid.workflows.maps import export_map, export_stack  # noqa: F401
+from hazegrid.workflows.maps.exports import (
+    export_map,  # noqa: F401
+    export_stack,  # noqa: F401
+)
 
 with suppress(PermissionError):  # it leads a session already
     os.setsid()

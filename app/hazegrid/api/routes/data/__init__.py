@@ -1,0 +1,1 @@
+"""Routes for what users import and define."""

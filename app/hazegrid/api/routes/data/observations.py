@@ -1,0 +1,177 @@
+from functools import partial
+from typing import Annotated, Literal
+
+import polars as pl
+from fastapi import Query, UploadFile
+from pydantic import Field
+
+from hazegrid.api.http.access import NO_TURN, Caller, Store, needs, resource
+from hazegrid.api.http.changes import Post
+from hazegrid.api.http.context import Shared
+from hazegrid.api.http.paging import Listing, Paging
+from hazegrid.api.http.queries import Periods
+from hazegrid.api.http.submitting import MULTIPART, Submit
+from hazegrid.errors import Forbidden, Invalid
+from hazegrid.jobs.records import Job
+from hazegrid.science.pollutants import PollutantName, Quantity
+from hazegrid.science.time.periods import OF_DAYS, Length, Period, expand
+from hazegrid.science.validation.metrics import NetworkStatistics
+from hazegrid.store.database import Connection
+from hazegrid.store.network import readings, stations
+from hazegrid.workflows.catalogue import availability, checked_readings, network
+from hazegrid.workflows.exposure import station_days
+from hazegrid.workflows.ingest.network import add_readings, import_readings
+from hazegrid.workflows.ingest.network.store_readings import ReadingCounts
+from hazegrid.workflows.runtime.concentrations import NamedValue
+
+router = resource("Observations")
+
+
+class ObservationForm(import_readings.ReadingImport):
+    file: UploadFile = Field(
+        description="An agency's file, or a table with `station_id`, `period` or `time`, and "
+        "pollutants such as `pm25`"
+    )
+    previous: UploadFile | None = Field(
+        None,
+        exclude=True,
+        description="The file that this one revises. Values that are now empty or invalid are "
+        "retracted",
+    )
+
+
+class Observation(Quantity, NamedValue[float]):
+    """The value is without flagged readings. With a `flag`, it is of all readings."""
+
+    station_id: str = Field(examples=["1001A"])
+    period: str = Field(examples=["2019"])
+    flag: str | None = Field(description="Null, or why the value is set aside", examples=[None])
+    flagged: int = Field(description="Readings in the period that a check has set aside")
+    ruled_bad: int = Field(description="Readings in the period that an admin has set aside")
+    reported: float | None = Field(
+        description="The station's own figure: without only the readings ruled bad",
+        examples=[46.444],
+    )
+    unconfirmed: bool = Field(description="It rests on an extreme that no neighbour can confirm")
+    completeness: float = Field(
+        description="Share of the hours or scheduled days with a reading; 1 for a given value",
+        examples=[0.937],
+    )
+    source: Literal["given", "hours", "days", "months"]
+
+
+@router.post("/observations/import", status_code=202, openapi_extra=needs("ingest"))
+def import_file(form: Annotated[ObservationForm, MULTIPART], key: Caller, submit: Submit) -> Job:
+    """Import readings. The result counts `inserted`, `updated`, `unchanged` and `skipped`.
+
+    If the file has coordinates, it creates or changes stations only when an admin key sends it.
+    """
+    if not (by_admin := key.role == "admin") and form.on_move:
+        raise Forbidden("`on_move` moves a station, which needs a key with the role admin.")
+    files = [form.file, form.previous] if form.previous else [form.file]
+    return submit.upload(import_readings.HANDLER, form, files, changes_stations=by_admin)
+
+
+@router.post("/observations", openapi_extra=needs("ingest") | NO_TURN)
+async def add_observations(
+    context: Shared, post: Post, request: add_readings.Items
+) -> ReadingCounts:
+    """Add, correct or retract readings without a job. They wait for an import that is running."""
+
+    def add(arrived: float, connection: Connection) -> ReadingCounts:
+        counts = add_readings.add_readings(connection, request, arrived)
+        post.change.record(
+            connection, "add_observations", inserted=counts.inserted, updated=counts.updated
+        )
+        return counts
+
+    def store(arrived: float) -> ReadingCounts:
+        return post.once(partial(add, arrived), lambda _, first: ReadingCounts(**first))
+
+    return await context.feed_line.store(len(request.items), store)
+
+
+@router.get("/observations")
+def list_observations(
+    storage: Store,
+    paging: Paging,
+    station: str | None = None,
+    period: Periods = [],  # noqa: B006 (FastAPI copies it)
+    incomplete: Annotated[
+        bool, Query(description="Also list, with a null value, those with too few readings")
+    ] = False,
+    pollutant: PollutantName = "pm25",
+) -> Listing[Observation]:
+    """List stations' values in periods or hours; without `period`, one station's own periods."""
+    december_before = storage.settings.december_before
+    with storage.database.reading() as connection:
+        key = None if station is None else stations.get(connection, station).station
+        if period:
+            groups = [expand(period, december_before)]
+        elif key is not None:
+            own = [
+                Period.parse(text, december_before)
+                for text in readings.labels(connection, pollutant, key)
+            ]
+            groups = [[each for each in own if each.length == length] for length in OF_DAYS]
+        else:
+            raise Invalid("Give `period`, `station` or both.")
+        frames = [
+            checked_readings.shown(connection, pollutant, group, station)
+            for group in groups
+            if group
+        ]
+    if not frames:
+        return paging.listing([])
+    rows = pl.concat(frames) if incomplete else pl.concat(frames).drop_nulls(pollutant)
+    return paging.listing(
+        [
+            Observation(**row, pollutant=pollutant)
+            for row in rows[paging.slice].iter_rows(named=True)
+        ]
+    )
+
+
+@router.get("/observations/statistics")
+def network_statistics(
+    storage: Store,
+    paging: Paging,
+    period: Periods = [],  # noqa: B006
+    pollutant: PollutantName = "pm25",
+) -> Listing[NetworkStatistics]:
+    """Summarise the stations' values in each period; without `period`, in every year."""
+    december_before = storage.settings.december_before
+    with storage.database.reading() as connection:
+        periods = expand(period, december_before)
+        periods = periods or network.recorded_periods(
+            connection, pollutant, "year", december_before
+        )
+        if not (periods := periods[paging.slice]):
+            return paging.listing([])
+        quantity = network.usual_quantity(connection, pollutant, periods)
+        summaries = network.Network.current(connection, quantity, periods).statistics(periods)
+    return paging.listing(summaries)
+
+
+@router.get("/observations/days-above")
+def days_above(
+    storage: Store, paging: Paging, period: str, standard: str, pollutant: PollutantName = "pm25"
+) -> Listing[station_days.StationDays]:
+    """Count each station's days above the daily limit in a year, and give its yearly figure."""
+    return paging.listing(
+        station_days.station_days(storage, pollutant, period, standard)[paging.slice]
+    )
+
+
+@router.get("/pollutants")
+def list_pollutants(storage: Store, paging: Paging) -> Listing[availability.KnownPollutant]:
+    """List the pollutants, and say which have readings."""
+    return paging.listing(storage.read(availability.pollutants)[paging.slice])
+
+
+@router.get("/availability")
+def list_available(
+    storage: Store, paging: Paging, length: Length = "year", pollutant: PollutantName = "pm25"
+) -> Listing[availability.Available]:
+    """List the periods that have data, newest first, with their stations and covariates."""
+    return paging.listing(availability.availability(storage, pollutant, length, paging.slice))

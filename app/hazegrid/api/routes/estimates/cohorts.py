@@ -1,0 +1,40 @@
+from typing import Annotated
+
+from fastapi import UploadFile
+from pydantic import Field
+
+from hazegrid.api.http.access import Store, needs, resource
+from hazegrid.api.http.submitting import MULTIPART, Submit
+from hazegrid.jobs.records import Job
+from hazegrid.store.models import versions
+from hazegrid.workflows.cohorts.job import HANDLER
+from hazegrid.workflows.cohorts.request import CohortJob, CohortRequest, check_together
+from hazegrid.workflows.serving.binder import implied_readings
+
+router = resource("Predictions")
+
+
+class CohortForm(CohortRequest):
+    file: UploadFile = Field(
+        description="A table with `id`, `lon`, `lat`, and `period` or `start` and `end`"
+    )
+    windows: UploadFile | None = Field(
+        None,
+        description="A table with `id`, `window`, and `period` or `start` and `end`. Or, with "
+        "`relative_to`, a table with `id` and that column of dates.",
+    )
+
+
+@router.post("/predictions/cohort", status_code=202, openapi_extra=needs("reader"))
+def estimate_cohort(storage: Store, form: Annotated[CohortForm, MULTIPART], submit: Submit) -> Job:
+    """Estimate each person's exposure, as the job's `download`. Addresses are then deleted."""
+    readings = [implied_readings(reference, form.readings) for reference in form.model]
+    with storage.database.reading() as connection:
+        manifests = [
+            versions.manifest(connection, *versions.resolve(connection, each))
+            for each in form.model
+        ]
+    check_together(manifests, form.unit)
+    form.model = [manifest.reference for manifest in manifests]
+    request = CohortJob(**form.model_dump(exclude={"file", "windows"}), implied_readings=readings)
+    return submit(HANDLER, request, [form.file, *filter(None, [form.windows])])

@@ -1,0 +1,110 @@
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+from pydantic import Field
+
+from hazegrid import limits
+from hazegrid.api.http.access import Store, needs, resource
+from hazegrid.api.http.changes import Change
+from hazegrid.api.http.downloads import LargeFile, Scratch, Streamed, attachment, of_media_type
+from hazegrid.api.http.paging import Listing, Paging
+from hazegrid.api.http.submitting import Submit
+from hazegrid.errors import Invalid
+from hazegrid.jobs.records import Job
+from hazegrid.science.pollutants import UNIT
+from hazegrid.store import maps
+from hazegrid.store.integrity import map_files
+from hazegrid.workflows.drawing.colours import Colouring
+from hazegrid.workflows.maps import make_map, stored_maps
+from hazegrid.workflows.maps.exports import conversion, export_map
+from hazegrid.workflows.maps.stored_maps import Map
+from hazegrid.workflows.runtime.concentrations import AskedUnit
+
+router = resource("Maps")
+
+MEDIA_TYPES = {
+    "tif": "image/tiff",
+    "nc": "application/x-netcdf",
+    "png": "image/png",
+    "csv": "text/csv",
+}
+
+
+class DownloadQuery(Colouring):
+    format: Literal["tif", "nc", "png", "csv"] = "tif"
+    band: str | None = Field(None, description="The band that a PNG shows")
+    unit: AskedUnit = UNIT
+
+
+@router.post("/maps", status_code=202, openapi_extra=needs("reader"))
+def create_map(storage: Store, request: make_map.MapRequest, submit: Submit) -> Job:
+    """Make maps. The result has `id`, `maps` by period, and a range's `stack`.
+
+    An identical map is reused.
+    """
+    return submit(make_map.HANDLER, make_map.pinned(storage, request))
+
+
+@router.get("/maps")
+def list_maps(
+    storage: Store,
+    paging: Paging,
+    model: str | None = None,
+    version: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+    period: Annotated[str | None, Query(description="As a map's description writes it")] = None,
+    grid: str | None = None,
+) -> Listing[Map]:
+    """List the maps, newest first."""
+    with storage.database.reading() as connection:
+        page = maps.listed(connection, paging.page, model, version, period, grid)
+        return paging.listing(stored_maps.describe_all(storage, connection, page))
+
+
+@router.get("/maps/{map_id}")
+def get_map(storage: Store, map_id: str) -> Map:
+    """Describe a map, and say whether its inputs have changed since it was made."""
+    with storage.database.reading() as connection:
+        return stored_maps.describe(storage, connection, maps.get(connection, map_id).description)
+
+
+@router.delete("/maps/{map_id}", status_code=204)
+def delete_map(change: Change, map_id: str) -> None:
+    """Delete a map, and any stack that holds it."""
+    with change.deleting() as connection:
+        maps.remove(connection, map_id)
+
+
+@router.get("/maps/{map_id}/download", **of_media_type(*MEDIA_TYPES.values()))
+def download_map(
+    storage: Store,
+    request: Request,
+    map_id: str,
+    scratch: Scratch,
+    query: Annotated[DownloadQuery, Query()],
+) -> Response:
+    """Download a map as GeoTIFF, NetCDF, PNG or CSV. Band 1 is the estimate."""
+    stored, format, unit = storage.read(maps.get, map_id), query.format, query.unit
+    info, media_type = stored.description, MEDIA_TYPES[format]
+    too_large = info.width * info.height > limits.PUBLIC_CONVERTED_CELLS
+    info.micrograms_per(unit)
+    is_converted = format != "png" and not (format == "tif" and export_map.is_geotiff(stored, unit))
+    if is_converted and too_large and not request.state.key:
+        raise Invalid(
+            f"Without a key, the limit for {format} is {limits.PUBLIC_CONVERTED_CELLS:,} cells. "
+            + (f"Ask for tif in {UNIT}." if stored.slot is None else "The map is part of a stack.")
+        )
+    headers = attachment(f"{info.model}-{info.version}-{info.period}-{info.grid}.{format}")
+    if format == "png":
+        from hazegrid.workflows.drawing.draw_map import as_png  # Matplotlib would slow every start
+
+        picture = as_png(storage, stored, query.band or info.pollutant, query, unit)
+        return Response(picture, 200, headers, media_type)
+    if format == "csv":
+        map_files.check_cells(storage.files, [stored])  # or the answer would begin with 200
+        return Streamed(partial(export_map.as_csv, storage, stored, unit), headers, media_type)
+    if format == "tif":
+        return LargeFile(export_map.geotiff(storage, stored, unit), 200, headers, media_type)
+    made, path = storage.read(partial(stored_maps.describe, storage), info), scratch / "map.nc"
+    conversion.run(partial(export_map.write_netcdf, storage, stored, made, path, unit))
+    return LargeFile(path, 200, headers, media_type)

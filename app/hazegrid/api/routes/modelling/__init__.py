@@ -1,0 +1,1 @@
+"""Routes for models, their versions, and analyses."""

@@ -1,0 +1,99 @@
+"""`/metrics`, for Prometheus."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+import prometheus_client
+from fastapi import Request, Response
+from prometheus_client import CollectorRegistry
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.registry import Collector
+
+from hazegrid.api.http.access import needs, resource
+from hazegrid.api.http.downloads import of_media_type
+from hazegrid.jobs import census
+from hazegrid.jobs.handler import Lane
+from hazegrid.store import maps
+from hazegrid.store.files import rasters
+from hazegrid.store.storage import Storage
+from hazegrid.workflows.maps import monitoring
+from hazegrid.workflows.maps.latest import Latest
+from hazegrid.workflows.runtime import memory
+
+router = resource("Health", prefix="")
+
+_AGE = "Since its period ended"
+_OF_A_MAP = "model", "pollutant", "length"
+_OF_REGIONS = {
+    "mean": ("hazegrid_region_mean_ugm3", "On the latest map, weighted by area"),
+    "population_weighted_mean": ("hazegrid_region_population_mean_ugm3", "Weighted by people"),
+    "coverage": ("hazegrid_region_coverage_ratio", "The share of its area that has an estimate"),
+}
+
+
+class _State(Collector):
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def collect(self) -> Iterator[Gauge]:
+        caches = Gauge("hazegrid_cache_bytes", "In this process", labels=["cache"])
+        caches.add_metric(["models"], memory.size())
+        caches.add_metric(["tiles"], rasters.cached_bytes())
+        yield caches
+        jobs = Gauge("hazegrid_jobs", "On record", labels=["kind", "status"])
+        with self._storage.database.reading() as connection:
+            for kind, status, count in census.by_kind_and_status(connection):
+                jobs.add_metric([kind, status], count)
+            lanes = census.workers_alive(connection, self._storage.settings.worker_timeout_seconds)
+            wait, map_bytes = census.longest_wait(connection), maps.total_bytes(connection)
+        yield jobs
+        yield Gauge("hazegrid_workers", "Alive", lanes / len(get_args(Lane)))
+        yield Gauge("hazegrid_job_wait_seconds", "Of the oldest that waits", wait.total_seconds())
+        yield Gauge("hazegrid_map_bytes", "Stored", map_bytes)
+
+
+class _Air(Collector):
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._regions, self._readings = monitoring.RegionalWatch(storage), monitoring.ReadingWatch()
+
+    def collect(self) -> Iterator[Gauge]:
+        with self._storage.database.reading() as connection:
+            latest_maps = list(monitoring.latest_maps(self._storage, connection))
+            ages = self._readings.ages(connection)
+        readings = Gauge("hazegrid_newest_reading_age_seconds", _AGE, labels=_OF_A_MAP[1:])
+        for labels, age in ages.items():
+            readings.add_metric(labels, round(age.total_seconds()))
+        yield readings
+        mapped = Gauge("hazegrid_latest_map_age_seconds", _AGE, labels=_OF_A_MAP)
+        for latest in latest_maps:
+            mapped.add_metric(_labels(latest), round(latest.age.total_seconds()))
+        yield mapped
+        by_set = self._regions.figures(latest_maps)
+        for column, (name, meaning) in _OF_REGIONS.items():
+            gauge = Gauge(name, meaning, labels=[*_OF_A_MAP, "regions", "region", "name"])
+            for each in by_set:
+                for *region, value in each.rows.select("id", "name", column).drop_nulls().rows():
+                    gauge.add_metric([*_labels(each.latest), each.regions, *region], value)
+            yield gauge
+
+
+def _labels(latest: Latest) -> list[str]:
+    made = latest.stored.description
+    return [made.model, made.pollutant, latest.period.length]
+
+
+def new_registry(storage: Storage) -> CollectorRegistry:
+    """Return a Prometheus registry with gauges of the air, caches, jobs and this process."""
+    registry = CollectorRegistry()
+    registry.register(_State(storage))
+    registry.register(_Air(storage))
+    prometheus_client.ProcessCollector(registry=registry)
+    return registry
+
+
+@router.get("/metrics", openapi_extra=needs("reader"), **of_media_type("text/plain"))
+def get_metrics(request: Request) -> Response:
+    """Return Prometheus metrics: this process's requests, the jobs, and regions' latest air."""
+    content = prometheus_client.generate_latest(request.app.state.registry)
+    return Response(content, media_type=prometheus_client.CONTENT_TYPE_LATEST)

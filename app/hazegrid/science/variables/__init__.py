@@ -1,0 +1,1 @@
+"""Covariates as physical quantities: their units, possible values, and derived weather."""

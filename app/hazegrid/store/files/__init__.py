@@ -1,0 +1,1 @@
+"""The file store, and the formats of rasters in it."""

@@ -1,0 +1,1 @@
+"""Models' versions: their rows, and their folders."""

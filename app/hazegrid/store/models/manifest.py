@@ -1,0 +1,154 @@
+"""A version's description: the `manifest.json` in its folder."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from hazegrid.errors import Conflict
+from hazegrid.science.inputs.covariates import Variable
+from hazegrid.science.inputs.sources import Source
+from hazegrid.science.pollutants import PollutantName, Quantity
+from hazegrid.science.screening.autocorrelation import MoransI
+from hazegrid.science.screening.selection import CovariateVerdict
+from hazegrid.science.time.periods import expand
+from hazegrid.science.uncertainty.calibration import DistanceScores, Importance
+from hazegrid.science.uncertainty.empty_days import GapScores
+from hazegrid.science.validation.agreement import Agreement
+from hazegrid.science.validation.folds import Scheme
+from hazegrid.science.validation.metrics import NetworkStatistics, Scores
+from hazegrid.science.validation.scheme_scores import SchemeScores
+from hazegrid.store.grids import NamedGrid
+from hazegrid.store.models import older_manifests
+from hazegrid.store.network.station_filter import StationFilter
+
+FORMAT = 4
+
+
+class Recipe(BaseModel):
+    """A training request with every default filled in."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    kind: str
+    periods: list[str]
+    covariates: list[str]
+    params: dict[str, Any]
+    validation: list[Scheme]
+    seed: int
+    screen: bool
+    calibrate: bool
+    station_filter: StationFilter | None = None
+    pollutant: PollutantName = "pm25"
+    optional_periods: list[str] = []
+    """Ranges, whose periods are skipped if they have no readings."""
+
+
+class Target(BaseModel):
+    """The layer that a version learned from, in place of stations."""
+
+    variable: Variable
+    grid: NamedGrid
+    layers: dict[str, Source] = Field(description="By period")
+
+
+class Quality(BaseModel):
+    """What the quality checks kept out of the fit and of the scores."""
+
+    flagged: int = Field(description="Readings that a check or an admin set aside")
+    unconfirmed: int = Field(description="Extreme values, which raise only estimates near them")
+
+
+class Headline(Agreement, Scores):
+    """The scores of the validation that says most about a map."""
+
+    scheme: str
+    attribute: str | None
+    accuracy: float | None
+    coverage: float | None
+    idw: Scores
+    loses_to_idw: bool
+
+
+class Summary(Quantity):
+    """The part of a version's manifest that a list shows."""
+
+    model: str
+    version: int
+    created: datetime
+    kind: str
+    periods: list[str]
+    covariates: list[str]
+    headline: Headline | None = Field(description="The validation that says most about a map")
+    warnings: list[str]
+
+
+class Manifest(Summary):
+    format: int
+    params: dict[str, Any]
+    seed: int
+    screen: bool
+    calibrate: bool
+    schemes: list[Scheme] = Field(description="The validation that was asked for")
+    december_before: bool = Field(description="Whether a winter starts in the December before")
+    skipped_periods: list[str] = Field([], description="Those of a range that had no readings")
+    utc_offset: int = Field(0, description="For hours: where local days begin, for daily layers")
+    station_filter: StationFilter | None = Field(None, description="The request's `stations`")
+    stations: int
+    quality: Quality | None = Field(None, description="Null if no check was made")
+    rows: int = Field(description="Readings with every covariate, which the model was fitted to")
+    fitting: Scores = Field(description="The final model on its own training rows")
+    fitted: dict[str, Any] = Field(description="What the kind found, such as coefficients")
+    screening: list[CovariateVerdict] | None
+    validation: list[SchemeScores]
+    by_distance: list[DistanceScores] = Field([], description="From the calibrating folds")
+    morans_i: MoransI | None = Field(None, description="Of the headline's residuals")
+    importance: list[Importance] = Field([], description="On the headline's folds")
+    empty_days: list[GapScores] = Field([], description="For days without readings, by leaving out")
+    target: Target | None
+    network: list[NetworkStatistics]
+    variables: list[Variable]
+    layers: dict[str, dict[str, Source]] = Field(description="By period, then by variable")
+    libraries: dict[str, str]
+    files: dict[str, str] = Field(description="SHA-256 of the version's other files")
+
+    fallback_from: Recipe | None = Field(
+        None, description="The request, if the network was too small for its default kind"
+    )
+    imported_from: str | None = Field(None, description="Its name in the installation that made it")
+
+    @classmethod
+    def of(cls, stored: Any) -> "Manifest":
+        """Parse a stored manifest, completing an older format and refusing a newer one."""
+        if isinstance(stored, dict) and stored.get("format") not in range(1, FORMAT + 1):
+            raise Conflict(
+                f"The version has the format {stored.get('format')}, of a newer release of "
+                "Hazegrid, and was left untouched. Upgrade Hazegrid."
+            )
+        manifest = cls.model_validate(stored)
+        completed = older_manifests.completed(stored)
+        return manifest if completed is stored else cls.model_validate(completed)
+
+    @property
+    def pinned(self) -> dict[tuple[str, str], str]:
+        """The hashes of the rasters that the version needs, by variable and layer."""
+        return {
+            (variable, part.layer): part.raster
+            for sources in self.layers.values()
+            for variable, source in sources.items()
+            for part in source.parts
+        }
+
+    @property
+    def reference(self) -> str:
+        return f"{self.model}@{self.version}"
+
+    @property
+    def recipe(self) -> Recipe:
+        """What was asked for, which a retraining repeats."""
+        if self.fallback_from:
+            return self.fallback_from
+        fields = {name: value for name, value in self if name in Recipe.model_fields}
+        asked = expand([*self.periods, *self.skipped_periods], self.december_before)
+        own = {"periods": list(map(str, asked)), "optional_periods": self.skipped_periods}
+        return Recipe(**fields | own | {"validation": self.schemes})

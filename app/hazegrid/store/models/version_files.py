@@ -1,0 +1,108 @@
+"""A version's folder: a manifest, plain arrays and two tables. Nothing in it is pickled."""
+
+import hashlib
+import io
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from hazegrid.errors import Damaged
+from hazegrid.science.models.base import State
+from hazegrid.store.files.file_store import FileStore
+from hazegrid.store.integrity.stored_file import StoredFile
+from hazegrid.store.models.manifest import Manifest
+
+MANIFEST = "manifest.json"
+STATE = "state.safetensors"
+READINGS = "readings.parquet"
+HELD_OUT = "held_out.parquet"
+CONTENTS = STATE, READINGS, HELD_OUT
+
+
+def folder(model: str, version: int) -> str:
+    """Return the version's folder in the model store."""
+    return f"{model}/{version}"
+
+
+def pack(state: State, readings: pl.DataFrame, held_out: pl.DataFrame) -> dict[str, bytes]:
+    """Return the contents of a version's files, by file name, without the manifest."""
+
+    def parquet(frame: pl.DataFrame) -> bytes:
+        frame.write_parquet(buffer := io.BytesIO())
+        return buffer.getvalue()
+
+    arrays = safetensors.numpy.save(dict(_flat(state)))
+    return {STATE: arrays, READINGS: parquet(readings), HELD_OUT: parquet(held_out)}
+
+
+def size(state: State) -> int:
+    """Return the bytes that a state's arrays take."""
+    return sum(array.nbytes for _, array in _flat(state))
+
+
+def digests(contents: Mapping[str, bytes]) -> dict[str, str]:
+    """Return each file's SHA-256, by name."""
+    return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+
+
+def write(store: FileStore, manifest: Manifest, contents: Mapping[str, bytes]) -> None:
+    """Write a version's files, with the manifest last."""
+    files = {**contents, MANIFEST: manifest.model_dump_json(indent=1).encode()}
+    for name, content in files.items():
+        store.write(f"{folder(manifest.model, manifest.version)}/{name}", io.BytesIO(content))
+
+
+def read_state(store: FileStore, manifest: Manifest) -> State:
+    """Read a version's fitted arrays."""
+    return unpack_state(read(store, manifest, STATE))
+
+
+def unpack_state(content: bytes) -> State:
+    """Return the nested arrays that a safetensors file holds."""
+    state: State = {}
+    for path, array in safetensors.numpy.load(content).items():
+        *parents, name = path.split("/")
+        level = state
+        for parent in parents:
+            level = level.setdefault(parent, {})
+        level[name] = array
+    return state
+
+
+def read_table(store: FileStore, manifest: Manifest, name: str) -> pl.DataFrame:
+    """Read a version's READINGS or HELD_OUT table."""
+    return pl.read_parquet(read(store, manifest, name))
+
+
+def read(store: FileStore, manifest: Manifest, name: str) -> bytes:
+    """Return one of a version's files, after checking its hash against the manifest."""
+    return stored(store, manifest, name).read()
+
+
+def stored(store: FileStore, manifest: Manifest, name: str) -> StoredFile:
+    """Return one of a version's CONTENTS."""
+    key = f"{folder(manifest.model, manifest.version)}/{name}"
+    return StoredFile(store, key, manifest.files[name])
+
+
+def is_sound(store: FileStore, manifest: Manifest) -> bool:
+    """Return whether all of a version's CONTENTS pass their checks."""
+    try:
+        for name in manifest.files:
+            stored(store, manifest, name).check()
+    except Damaged:
+        return False
+    return True
+
+
+def _flat(state: State, prefix: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
+    for name, value in state.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}/")
+        else:
+            # safetensors writes an array's memory as it lies, whatever its strides.
+            yield f"{prefix}{name}", np.asarray(value, order="C")

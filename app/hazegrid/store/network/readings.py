@@ -1,0 +1,229 @@
+"""Readings as they were given: for a period, or at a time."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import polars as pl
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Column,
+    ColumnElement,
+    Integer,
+    Text,
+    cast,
+    exists,
+    func,
+    select,
+)
+
+from hazegrid.readers.stations import SAMPLING_INTERVAL, TIMEZONE
+from hazegrid.readers.time.times import zone
+from hazegrid.science.pollutants import POLLUTANTS, PollutantName
+from hazegrid.science.time.periods import Period
+from hazegrid.science.time.rollup import EPOCH_DAY, Sites
+from hazegrid.store.database import Connection, copy_out
+from hazegrid.store.network.stations import LAT, LON
+from hazegrid.store.tables import (
+    POLLUTANT_NUMBERS,
+    former_places,
+    hourly_readings,
+    readings,
+    stations,
+)
+
+_MEASURED = {"value": pl.Float64, "celsius": pl.Int64}
+
+
+def timed(connection: Connection, station: int) -> pl.DataFrame:
+    """Return station, pollutant, instant, value and celsius of one station's timed readings."""
+    hourly = hourly_readings.c
+    query = select(hourly.station, hourly.pollutant, hourly.instant, hourly.value, hourly.celsius)
+    schema = {"station": pl.Int64, "pollutant": pl.Int64, "instant": pl.Int64} | _MEASURED
+    rows = copy_out(connection, query.where(hourly.station == station), schema)
+    names = {number: name for name, number in POLLUTANT_NUMBERS.items()}
+    return rows.with_columns(pl.col("pollutant").replace_strict(names, return_dtype=pl.String))
+
+
+def sites(connection: Connection, station_ids: Sequence[str] | None) -> Sites:
+    """Return the stations with these ids, or all."""
+    interval = func.coalesce(stations.c.attributes[SAMPLING_INTERVAL].astext.cast(Integer), 1)
+    query = select(stations.c.station, stations.c.station_id, LON, LAT, interval.label("interval"))
+    if station_ids is not None:
+        query = query.where(stations.c.station_id == func.any(cast(list(station_ids), ARRAY(Text))))
+    key, place = {"station": pl.Int64}, {"lon": pl.Float64, "lat": pl.Float64}
+    return Sites(
+        copy_out(
+            connection, query, key | {"station_id": pl.String} | place | {"interval": pl.Int64}
+        ),
+        copy_out(connection, select(former_places), key | {"until": pl.Date} | place),
+    )
+
+
+def _at(column: Column[int], chosen: Sites) -> ColumnElement[bool]:
+    return column == func.any(cast(chosen.stations["station"].to_list(), ARRAY(Integer)))
+
+
+def given(
+    connection: Connection, pollutant: PollutantName, periods: Sequence[Period], chosen: Sites
+) -> pl.DataFrame:
+    """Return station, period, value and celsius, of the values given for exactly these periods."""
+    own = readings.c
+    query = select(own.station, own.period, own.value, own.celsius).where(
+        own.pollutant == POLLUTANT_NUMBERS[pollutant],
+        own.period == func.any(list(map(str, periods))),
+        _at(own.station, chosen),
+    )
+    return copy_out(connection, query, {"station": pl.Int64, "period": pl.String} | _MEASURED)
+
+
+def timed_in(
+    connection: Connection, pollutant: PollutantName, days: range, chosen: Sites
+) -> pl.DataFrame:
+    """Return the timed readings of these local days. Their `day` is an ordinal too."""
+    hourly = hourly_readings.c
+    names = [name for name in hourly.keys() if name != "pollutant"]  # noqa: SIM118
+    query = select(*(hourly[name] for name in names)).where(
+        hourly.pollutant == POLLUTANT_NUMBERS[pollutant],
+        hourly.day.between(date.fromordinal(days[0]), date.fromordinal(days[-1])),
+        _at(hourly.station, chosen),
+    )
+    schema = dict.fromkeys(names, pl.Int64) | {"day": pl.Date} | _MEASURED
+    rows = copy_out(connection, query, schema)
+    return rows.with_columns(pl.col("day").cast(pl.Int64) + EPOCH_DAY)
+
+
+def stated_celsius(
+    connection: Connection, pollutant: PollutantName, periods: Sequence[Period], chosen: Sites
+) -> pl.DataFrame:
+    """Return station, period (a label) and celsius, wherever a reading states its temperature.
+
+    A timed reading counts for its day.
+    """
+    given, hourly = readings.c, hourly_readings.c
+    days = [period.first for period in periods if period.length == "day"]
+    queries = (
+        select(own.station, when.label("period"), own.celsius)
+        .where(
+            own.pollutant == POLLUTANT_NUMBERS[pollutant],
+            own.celsius.is_not(None),
+            _at(own.station, chosen),
+        )
+        .where(when == func.any(cast(wanted, ARRAY(when.type))))
+        .distinct()
+        for own, when, wanted in (
+            (given, given.period, list(map(str, periods))),
+            (hourly, hourly.day, days),
+        )
+    )
+    schema = {"station": pl.Int64, "period": pl.String, "celsius": pl.Int64}
+    return pl.concat(copy_out(connection, query, schema) for query in queries)
+
+
+def pollutants(connection: Connection) -> list[PollutantName]:
+    """Return the pollutants that have any reading."""
+    return [
+        name
+        for name in POLLUTANTS
+        if any(
+            connection.scalar(select(exists().where(table.c.pollutant == POLLUTANT_NUMBERS[name])))
+            for table in (readings, hourly_readings)
+        )
+    ]
+
+
+def timed_days(connection: Connection, pollutant: PollutantName) -> range:
+    """Return the ordinals from the first day that has a timed reading to the last."""
+    day = hourly_readings.c.day
+    ends = select(func.min(day), func.max(day)).where(
+        hourly_readings.c.pollutant == POLLUTANT_NUMBERS[pollutant]
+    )
+    first, last = connection.execute(ends).one()
+    return range(first.toordinal(), last.toordinal() + 1) if first else range(0)
+
+
+def standard_offsets(
+    connection: Connection, pollutant: PollutantName, first: date, last: date
+) -> pl.DataFrame:
+    """Return station and `offset`: seconds to add to an instant, to get its day in standard time.
+
+    It is the winter offset of the station's `timezone`. Where a station has none, the stored days
+    show it: no day ends later by UTC than a winter day does.
+    """
+    hourly, zone_name = hourly_readings.c, stations.c.attributes[TIMEZONE].astext
+    day_end = cast(func.extract("epoch", hourly.day), BigInteger) + 86_399
+    query = (
+        select(hourly.station, func.max(zone_name), func.min(day_end - hourly.instant))
+        .join(stations, stations.c.station == hourly.station)
+        .where(hourly.pollutant == POLLUTANT_NUMBERS[pollutant], hourly.day.between(first, last))
+        .group_by(hourly.station)
+    )
+    seasons = [datetime(first.year, month, 1) for month in (1, 7)]
+    offsets = [
+        (station, min(_seconds_ahead(name, moment) for moment in seasons) if name else shown)
+        for station, name, shown in connection.execute(query)
+    ]
+    return pl.DataFrame(offsets, schema={"station": pl.Int64, "offset": pl.Int64}, orient="row")
+
+
+def _seconds_ahead(zone_name: str, moment: datetime) -> int:
+    return int((zone(zone_name).utcoffset(moment) or timedelta()).total_seconds())
+
+
+def labels(
+    connection: Connection, pollutant: PollutantName, station: int | None = None
+) -> list[str]:
+    """Return every period that has a given value, and every day that has a timed reading."""
+    scope = {"pollutant": POLLUTANT_NUMBERS[pollutant]} | (
+        {} if station is None else {"station": station}
+    )
+    columns = readings.c.period, hourly_readings.c.day
+    if station is None:
+        given, days = (_distinct(connection, column, scope) for column in columns)
+    else:
+        given, days = (
+            connection.scalars(select(column).filter_by(**scope).distinct()) for column in columns
+        )
+    return sorted({*given, *map(str, days)})
+
+
+def _distinct(connection: Connection, column: Column[Any], scope: dict[str, int]) -> Iterable[Any]:
+    """Step through an index from one value to the next, where DISTINCT would read every row."""
+    lowest = select(func.min(column).label("value")).filter_by(**scope)
+    values = lowest.cte(recursive=True)
+    following = lowest.where(column > values.c.value).scalar_subquery()
+    values = values.union_all(select(following).where(values.c.value.is_not(None)))
+    return connection.scalars(select(values).where(values.c.value.is_not(None)))
+
+
+def timed_hours(connection: Connection, pollutant: PollutantName) -> range:
+    """Return the ordinals from the first hour that has a timed reading to the last."""
+    if not (days := timed_days(connection, pollutant)):
+        return range(0)
+    hourly = hourly_readings.c
+    # Time zones span more than a day, so the last hour need not be in the last local day.
+    ends = [date.fromordinal(day) for day in (*days[:2], *days[-2:])]
+    query = select(func.min(hourly.hour), func.max(hourly.hour)).where(
+        hourly.pollutant == POLLUTANT_NUMBERS[pollutant], hourly.day.in_(ends)
+    )
+    first, last = connection.execute(query).one()
+    return range(first, last + 1)
+
+
+def utc_offset_bounds(
+    connection: Connection, pollutant: PollutantName, days: tuple[date, date], chosen: Sites
+) -> tuple[float, float]:
+    """Return the least and the most hours by which the median station's clock can be ahead."""
+    hourly = hourly_readings.c
+    into_day = (cast(func.extract("epoch", hourly.day), BigInteger) - hourly.instant) / 3600.0
+    bounds = (
+        select(func.max(into_day).label("least"), (func.min(into_day) + 23).label("most"))
+        .where(hourly.pollutant == POLLUTANT_NUMBERS[pollutant], hourly.day.between(*days))
+        .where(_at(hourly.station, chosen))
+        .group_by(hourly.station)
+        .subquery()
+    )
+    medians = (func.percentile_disc(0.5).within_group(each) for each in bounds.c)
+    least, most = connection.execute(select(*medians)).one()
+    return float(least), float(most)

@@ -1,0 +1,1 @@
+"""Importing a monitoring network: its stations and readings."""

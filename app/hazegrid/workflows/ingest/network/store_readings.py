@@ -1,0 +1,89 @@
+"""Storing parsed readings, and counting for each pollutant what became of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+from pydantic import BaseModel, Field
+
+from hazegrid.readers.stations import TIMEZONE
+from hazegrid.readers.tables.skipped import Skipped, Skipping
+from hazegrid.science.pollutants import POLLUTANTS, PollutantName
+from hazegrid.store import tables
+from hazegrid.store.database import Connection
+from hazegrid.store.network import reading_changes, stations
+from hazegrid.workflows.ingest.imports import ImportCounts
+
+
+class PollutantCounts(BaseModel):
+    inserted: int
+    updated: int
+    unchanged: int
+    skipped: int
+    reasons: list[Skipped]
+    reference_celsius: list[int] = Field(
+        description="The reference temperatures recorded with a gas's values; none if unstated"
+    )
+
+
+class ReadingCounts(ImportCounts):
+    """The counts of all the pollutants together, and of each."""
+
+    pollutants: dict[PollutantName, PollutantCounts] = Field({})
+
+
+class ReadingStore:
+    """Stores the readings of one request, and keeps its counts."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._counts: dict[PollutantName, Counter[str]] = defaultdict(Counter)
+        self._celsius: dict[PollutantName, set[int]] = defaultdict(set)
+        self.skipping: dict[PollutantName, Skipping] = defaultdict(Skipping)
+
+    def store(self, pollutant: PollutantName, rows: pl.DataFrame) -> None:
+        """Store rows with distinct stations and times. A null value retracts the stored one."""
+        connection, counts = self._connection, self._counts[pollutant]
+        counts["rows"] += rows.height
+        counts["updated"] += reading_changes.retract(
+            connection, pollutant, rows.filter(pl.col("value").is_null())
+        )
+        for table, key in ((tables.readings, "period"), (tables.hourly_readings, "instant")):
+            new, changed = reading_changes.upsert(
+                connection, table, pollutant, rows.drop_nulls([key, "value"])
+            )
+            counts.update(inserted=new, updated=changed)
+        self._celsius[pollutant].update(rows["celsius"].drop_nulls().unique())
+
+    def counts(self, others: Iterable[Skipped] = ()) -> dict[str, Any]:
+        """Return the fields of ReadingCounts. `others` are skipped rows of no one pollutant."""
+        each, skipped = {}, Skipping()
+        for name in POLLUTANTS:
+            if name in self._counts or name in self.skipping:
+                own = dict(_counted(self._counts[name], self.skipping[name]))
+                each[name] = PollutantCounts(**own, reference_celsius=sorted(self._celsius[name]))
+                skipped.add(*self.skipping[name].reasons)
+        skipped.add(*others)
+        return dict(_counted(sum(self._counts.values(), Counter()), skipped), pollutants=each)
+
+
+def _counted(counts: Counter[str], skipping: Skipping) -> ImportCounts:
+    return ImportCounts.of(counts["rows"], counts["inserted"], counts["updated"], skipping)
+
+
+def as_frame(
+    stored: Iterable[stations.Station], zones: Mapping[str, str | None] = {}
+) -> pl.DataFrame:
+    """Return the stations as `parsing.parse` needs them. `zones` serve those that have none."""
+    rows = [
+        (s.station_id, s.station, s.attributes.get(TIMEZONE, zones.get(s.station_id)), s.lon)
+        for s in stored
+    ]
+    schema = {
+        "station_id": pl.String,
+        "station": pl.Int64,
+        "timezone": pl.String,
+        "lon": pl.Float64,
+    }
+    return pl.DataFrame(rows, schema, orient="row")
