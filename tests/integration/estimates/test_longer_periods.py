@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import rasterio
 
+from hazegrid.workflows.serving.binder import Binder
 from tests import world
 from tests.harness import csv, refused
 
@@ -82,6 +83,22 @@ def test_a_range_skips_its_empty_days_and_a_retraining_takes_those_that_came(dai
     assert series(daily, f"{name}@1", SHORT[1], readings="trained")[0]["without_readings"]
     again = daily.post(f"/v1/models/{name}/retrain", validation=[], calibrate=False)
     assert again["skipped_periods"] == LONG
+
+
+def test_a_reading_changes_the_empty_days_near_it_and_rebinds_no_other(loaded, name, monkeypatch):
+    add(loaded, [day for day in DAYS if day != DAYS[60]])
+    loaded.train(name, kind="idw", periods=[f"{DAYS[0]}..{DAYS[44]}"], validation=FOLDS)
+    days, place, bound, bind = DAYS[59:61], (world.LON[3], world.LAT[3]), [], Binder.bound
+    before = [series(loaded, name, day, place)[0]["pm25"] for day in days]
+    monkeypatch.setattr(Binder, "bound", lambda *own: bound.append(str(own[1])) or bind(*own))
+
+    item = {"station_id": world.IDS[3], "period": DAYS[72], "pm25": VALUES[72, 3] + 5}
+    loaded.post("/v1/observations", items=[item])
+
+    after = [series(loaded, name, day, place)[0]["pm25"] for day in days]
+    assert bound == [DAYS[60]]
+    assert after[0] == before[0]
+    assert after[1] > before[1]
 
 
 def test_an_empty_day_of_idw_is_the_weighted_mean_of_the_days_around(loaded, name):

@@ -46,7 +46,7 @@ PARQUET = parquet(station_id=["007"], date=[date(2019, 1, 13)], pm25=[12.5])
         (gzip.compress(PARQUET, mtime=0), {}),
         (
             zipped(
-                **{
+                {
                     "../a.csv.gz": gzip.compress(CLEAN, mtime=0),
                     "README.txt": "Hello",
                     "__MACOSX/._a.csv": "\0",

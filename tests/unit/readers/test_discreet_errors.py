@@ -23,7 +23,7 @@ HEADER = "id,lon,lat,start,end\n"
 ROW = "Wu7Li,103.777,33.777,1977-07-17,1977-12-27\n"
 
 
-def zipped(files):
+def zipped(**files):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in files.items():
             archive.writestr(f"{name}.csv", content)
