@@ -42,6 +42,7 @@ SECTIONS = [
 # Other countries' stations would join China's models, and the last two change its readings.
 HOMES = dict.fromkeys([networks.small_networks, networks.other_days, networks.clouds], "abroad")
 HOMES |= {periods.longer_periods: "gaps", periods.china_hours: "hours"}
+HOMES |= {regional_days.coverage_over_days: "islands"}
 
 INTRODUCTION = """# Validation
 
@@ -86,7 +87,7 @@ def main():
     for home, sections in by_home.items():
         shutil.rmtree(WORK / home, ignore_errors=True)
         with own_service(Settings(home=WORK / home), port=0) as (client, _):
-            loading.load(client, [] if home == "abroad" else entries)
+            loading.load(client, [] if home in ("abroad", "islands") else entries)
             for section in sections:
                 start = time.monotonic()
                 publish(text := section(Study(client, arguments.dataset.parents[1])))

@@ -8,14 +8,13 @@ from benchmarks.validation.study import section, table
 from hazegrid.cli.demos.simulated import GRID
 
 SEEDS = range(20, 32)
-"""After those of the annual fields, whose stations are in the same service."""
-DAYS, NOISE = 59, 0.05
+DAYS, NOISE = 120, 0.05
 EMPTY, USUAL = [9, 20, 21, 22, 40, 48, 49, 50], [4, 14, 27, 35, 44, 55]
 FIGURES = ["mean", "area_share_above"]
 
 
 def _train(study, seed):
-    """Train on January and February, without the empty days. Return the island and its days."""
+    """Train on January to April, without the empty days. Return the island and its days."""
     island, year, kept = load_island(study, seed)
     days = [str(np.datetime64(f"{year}-01-01") + n) for n in range(DAYS)]
     lon, lat = island.stations[kept].T
@@ -45,11 +44,11 @@ def _trial(study, seed):
     island, days = _train(study, seed)
     name, weights = f"simulated-{seed}", region_weights(study, island, seed)
     truth = {day: island.true_day(*GRID.centres(), n) for n, day in enumerate(days)}
-    january, february = months = days[0][:7], days[-1][:7]
+    months = sorted({day[:7] for day in days})
     truth |= {m: np.mean([truth[day] for day in days if day[:7] == m], axis=0) for m in months}
-    limit = round(np.median(truth[january][weights[0] > 0]))
+    limit = round(np.median(truth[months[0]][weights[0] > 0]))
     maps = {}
-    for periods in (f"{days[0]}..{days[-1]}", f"{january}..{february}"):
+    for periods in (f"{days[0]}..{days[-1]}", f"{months[0]}..{months[-1]}"):
         maps |= study.job("/v1/maps", model=f"days-{seed}", period=periods, grid=name)["maps"]
 
     def true_figures(period):
@@ -68,12 +67,17 @@ def _trial(study, seed):
             yield {"label": label, "figure": FIGURES[figure], "held": held, "width": high - low}
 
     usual, empty = ([days[n] for n in each] for each in (USUAL, EMPTY))
-    for label, periods in {"A day": usual, "An empty day": empty, "A month": months}.items():
+    singles = {"A day": usual, "An empty day": empty, "A month": months[2:]}
+    for label, periods in (singles | {"A month with empty days": months[:2]}).items():
         for period in periods:
             own = [[r[f"{f}_interval"] for f in FIGURES] for r in regions(period, "exceedance")]
             yield from rows(label, own, true_figures(period))
-    of_days = list(zip(usual[:3], usual[3:], strict=True))
-    for label, pairs in {"Day to day": of_days, "Month to month": [months]}.items():
+    compared = {
+        "Day to day": zip(usual[:3], usual[3:], strict=True),
+        "Month to month": [months[2:]],
+        "Month to month, with empty days": [months[:2], months[::2], months[1::2]],
+    }
+    for label, pairs in compared.items():
         for before, after in pairs:
             changes = regions(before, "change", to=maps[after])
             own = [[r[f"{f}_expected"]["interval"] for f in FIGURES] for r in changes]
@@ -91,8 +95,8 @@ def coverage_over_days(study):
     return section(
         "Regional intervals of days, months and changes, on simulated fields",
         f"The same for `auto` by day, on {len(SEEDS)} more islands and their quarters. Simulated "
-        f"weather drifts across each for January and February, and {len(EMPTY)} days have no "
-        "readings, in gaps of one and three days. The last two rows are changes. The cases of one "
+        "weather drifts across each from January to April. January and February each have a gap "
+        "of one day and one of three. The last three rows are changes. The cases of one "
         "island share their errors, so a figure here is good to about five points.",
         table(["Estimate", "Cases", "Mean: held", "Width", "Share above: held", "Width"], rows),
     )

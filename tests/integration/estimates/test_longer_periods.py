@@ -88,7 +88,7 @@ def test_a_range_skips_its_empty_days_and_a_retraining_takes_those_that_came(dai
 def test_a_reading_changes_the_empty_days_near_it_and_rebinds_no_other(loaded, name, monkeypatch):
     add(loaded, [day for day in DAYS if day != DAYS[60]])
     loaded.train(name, kind="idw", periods=[f"{DAYS[0]}..{DAYS[44]}"], validation=FOLDS)
-    days, place, bound, bind = DAYS[59:61], (world.LON[3], world.LAT[3]), [], Binder.bound
+    days, place, bound, bind = [DAYS[50], DAYS[60]], (world.LON[3], world.LAT[3]), [], Binder.bound
     before = [series(loaded, name, day, place)[0]["pm25"] for day in days]
     monkeypatch.setattr(Binder, "bound", lambda *own: bound.append(str(own[1])) or bind(*own))
 
@@ -174,6 +174,27 @@ def test_a_month_is_the_mean_of_its_days_for_points_series_and_maps(daily, name)
     assert daily.get(f"/v1/maps/{single['id']}")["stale"]
 
 
+def test_the_weather_of_empty_days_does_not_cancel_in_a_change(daily, name):
+    """The same months, with and without January's three days."""
+    asked = {"period": "2015-01", "to": "2015-02", "lon": CENTRE[0], "lat": CENTRE[1]}
+
+    def widths(model):
+        maps = daily.post("/v1/maps", model=model, period="2015-01..2015-02", grid="land")["maps"]
+        region = daily.get(f"/v1/maps/{maps['2015-01']}/change", to=maps["2015-02"])["total"]
+        point = daily.get("/v1/predictions/change", model=model, **asked)
+        return np.array(
+            [point["upper"] - point["lower"], np.ptp(region["mean_expected"]["interval"])]
+        )
+
+    with_gap = widths(f"{name}@1")
+    day = daily.point(f"{name}@1", *CENTRE, SHORT[1])
+    add(daily, SHORT)
+    daily.post(f"/v1/models/{name}/retrain")
+
+    added = np.sqrt(with_gap**2 - widths(f"{name}@2") ** 2)
+    assert added == pytest.approx(len(SHORT) / 31 * (day["upper"] - day["lower"]), rel=0.4)
+
+
 def test_a_change_has_an_interval_in_which_lasting_errors_cancel(daily, name):
     observed = VALUES[31:59, TRAINED:].mean(axis=0) - VALUES[:31, TRAINED:].mean(axis=0)
     asked = {"model": name, "period": "2015-01", "to": "2015-02"}
@@ -200,4 +221,4 @@ def test_a_change_has_an_interval_in_which_lasting_errors_cancel(daily, name):
     for region in change["regions"]:
         low, high = region["mean_expected"]["interval"]
         assert low < region["mean_expected"]["change"] < high
-        assert high - low < one["upper"] - one["lower"]
+        assert high - low < (table["upper"] - table["lower"]).mean()

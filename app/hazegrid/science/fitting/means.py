@@ -1,36 +1,25 @@
 """Months, seasons and years from a model of days, as the means of its estimates."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.fitting.mean_intervals import TERMS, MeanOfEstimates, terms
 from hazegrid.science.fitting.prepared import Estimates, PreparedModel
 from hazegrid.science.inputs.samples import Places
 from hazegrid.science.time.rollup import REQUIRED_SHARE
 from hazegrid.science.uncertainty import intervals
+from hazegrid.science.uncertainty.empty_days import GapPart
 from hazegrid.science.uncertainty.intervals import ErrorModel
+from hazegrid.science.uncertainty.long_term import MeanErrors
 
 Days = tuple[Callable[[], PreparedModel], Sequence[int]]
 """What returns a prepared model, and its days. Those of a year may not fit in memory together."""
 
 _BATCH = 300_000
-_AVERAGED = ("value", "error_scale", "applicable", "unconfirmed")
-
-
-def mean_bounds(
-    means: Mapping[str, Floats], bounds: Callable[[Floats, Floats], tuple[Floats, Floats]]
-) -> tuple[Floats, Floats]:
-    """Return the intervals of means, which reach from an extreme's being false to its being true.
-
-    `means` has those of `value`, `error_scale`, `possible_rise` and perhaps `unconfirmed`.
-    `bounds` takes a mean and its error scale.
-    """
-    lower, upper = bounds(means["value"] - means.get("unconfirmed", 0), means["error_scale"])
-    return lower, np.maximum(upper + means["possible_rise"], means["value"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +30,7 @@ class MeanModel:
     period_days: int
     errors: ErrorModel | None
     """Of a mean over so many days."""
+    mean_errors: MeanErrors | None
     extremes: frozenset[int]
     """The period's ordinal, if any of its days has an unconfirmed extreme."""
 
@@ -65,12 +55,14 @@ class MeanModel:
         self, places: Places, level: float = intervals.LEVEL, threshold: float | None = None
     ) -> Estimates:
         """Return each place's mean; NaN where under 75% of the period's days have an estimate."""
-        sums: dict[str, Floats] = defaultdict(lambda: np.zeros(len(places)))
+        sums = {name: np.zeros(len(places)) for name in (*TERMS, "km", "days", "far")}
         absent: dict[str, Floats] = defaultdict(lambda: np.zeros(len(places)))
         for rows, days, daily in self._daily(places):
             known = np.isfinite(daily.bands["value"]).reshape(-1, days)
-            figures = {name: daily.bands[name] for name in _AVERAGED if name in daily.bands}
-            figures |= {"km": daily.nearest_km, "possible_rise": daily.possible_rise}
+            figures = terms(daily) | {"km": daily.nearest_km}
+            if "applicable" in daily.bands:
+                figures["applicable"] = daily.bands["applicable"]
+                sums.setdefault("applicable", np.zeros(len(places)))
             for name, each in figures.items():
                 sums[name][rows] += each.reshape(-1, days).sum(axis=1, where=known)
             sums["days"][rows] += known.sum(axis=1)
@@ -79,13 +71,15 @@ class MeanModel:
                     totals[name][rows] += where.reshape(-1, days).sum(axis=1)
         count = np.where(sums["days"] >= REQUIRED_SHARE * self.period_days, sums["days"], np.nan)
         means = {name: total / count for name, total in sums.items()}
+        mean = MeanOfEstimates(means, count, self.mean_errors)
         return Estimates(
-            self._bands(means, level, threshold),
+            self._bands(mean, level, threshold),
             means["km"],
             np.zeros(len(places), bool),
             (sums["far"] > 0) & np.isnan(count),
             np.nan_to_num(means["possible_rise"]),
             {name: days > 0 for name, days in absent.items()},
+            GapPart(mean.gap_scale, np.ones(len(places))) if sums["gap_scale"].any() else None,
         )
 
     def _daily(self, places: Places) -> Iterator[tuple[slice, int, Estimates]]:
@@ -97,27 +91,24 @@ class MeanModel:
                 yield rows, len(days), prepared.over(own[rows], days)
 
     def _bands(
-        self, means: dict[str, Floats], level: float, threshold: float | None
+        self, mean: MeanOfEstimates, level: float, threshold: float | None
     ) -> dict[str, Floats]:
-        bands = {"value": (value := means["value"])}
-        confirmed = value - means.get("unconfirmed", 0)
+        bands, scale = {"value": (value := mean.means["value"])}, mean.scale
         if errors := self.errors:
-            bands["lower"], bands["upper"] = mean_bounds(means, partial(errors.bounds, level=level))
+            bounds = errors.bounds(mean.confirmed, scale, level)
+            bands["lower"], bands["upper"] = mean.around_extremes(*bounds)
             if threshold is not None:  # an extreme is as likely true as false
-                values, scale = np.array([confirmed, value]), means["error_scale"]
-                either = errors.probability_above(values, scale, threshold)
+                either = errors.probability_above(
+                    np.array([mean.confirmed, value]), scale, threshold
+                )
                 bands["probability_above"] = either.mean(axis=0)
-        if "applicable" in means:
-            bands["applicable"] = np.floor(means["applicable"] / REQUIRED_SHARE)
+        if "applicable" in mean.means:
+            bands["applicable"] = np.floor(mean.means["applicable"] / REQUIRED_SHARE)
         if errors:
-            bands["error_scale"] = means["error_scale"]
+            bands["error_scale"] = scale
         if self.extremes:
-            bands["unconfirmed"] = value - confirmed
+            bands["unconfirmed"] = mean.means["unconfirmed"]
         return bands
-
-    def gap_scale(self, period: int, value: Floats) -> Floats:
-        """Return zeros: a few empty days are a small part of a mean's error."""
-        return np.zeros(len(value))
 
     def reasons(self, places: Places, estimates: Estimates) -> list[str | None]:
         """Return for each place why it has no mean, if it has none."""

@@ -19,6 +19,7 @@ from hazegrid.science.pollutants import PollutantName
 from hazegrid.science.quality.unconfirmed import Extremes
 from hazegrid.science.time.empty_days import Gap
 from hazegrid.science.uncertainty import intervals
+from hazegrid.science.uncertainty.empty_days import GapPart
 from hazegrid.science.uncertainty.reach import Reach
 
 _CHECKED_STATIONS = 2000
@@ -45,6 +46,8 @@ class Estimates:
     """What unconfirmed extremes add to each interval's upper end, in µg/m³."""
     absent: dict[str, Bools]
     """Where each covariate had no value, for those that had a gap and were done without."""
+    empty_days: GapPart | None = None
+    """What days without readings add to the error scale, if any is among the periods."""
 
     def named(self, pollutant: PollutantName) -> Bands:
         """Return the bands, with the value under the pollutant's name."""
@@ -195,7 +198,14 @@ class PreparedModel:
             by_period = np.resize(factors, len(value))
             inflation = inflation * by_period if len(inflation) else by_period
         if gaps := asked.among(self._gaps):
-            inflation = self._widened(asked, gaps, value, estimates.nearest_km, sd, inflation)
+            assert errors
+            estimates.empty_days = part = self._gap_part(asked, gaps, value)
+            rows = np.flatnonzero(part.days)
+            usual = errors.scale(
+                value[rows], estimates.nearest_km[rows], sd[rows] if len(sd) else 0
+            )
+            inflation = inflation.copy() if len(inflation) else np.ones(len(value))
+            inflation[rows] = np.hypot(inflation[rows], part.scale[rows] / usual)
         extreme = [(self.extremes[p], *asked.of(p)) for p in asked.among(self.extremes)]
         if extreme:
             bands["value"] = value.copy()
@@ -225,29 +235,14 @@ class PreparedModel:
             bands["unconfirmed"] = bands["value"] - value
         return estimates
 
-    def _widened(
-        self,
-        asked: "_Asked",
-        days: Collection[int],
-        value: Floats,
-        km: Floats,
-        sd: Floats,
-        inflation: Floats,
-    ) -> Floats:
-        """Return the factors on the error scale, with what these empty days add."""
-        assert self.errors
-        inflation = inflation.copy() if len(inflation) else np.ones(len(value))
+    def _gap_part(self, asked: "_Asked", days: Collection[int], value: Floats) -> GapPart:
+        assert self._model.gap_errors
+        part = GapPart(np.zeros(len(value)), np.zeros(len(value)))
         for day in days:
-            rows = asked.of(day)[0]
-            usual = self.errors.scale(value[rows], km[rows], sd[rows] if len(sd) else 0)
-            inflation[rows] = np.hypot(inflation[rows], self.gap_scale(day, value[rows]) / usual)
-        return inflation
-
-    def gap_scale(self, period: int, value: Floats) -> Floats:
-        """Return the part of estimates' error scale that comes from their day's being empty."""
-        if period in self._gaps and self._model.gap_errors:
-            return self._model.gap_errors.scale(self._gaps[period], value)
-        return np.zeros(len(value))
+            rows, gap = asked.of(day)[0], self._gaps[day]
+            part.scale[rows] = self._model.gap_errors.scale(gap, value[rows])
+            part.days[rows] = gap.days
+        return part
 
     def _applicable(
         self, holds: Callable[[Places], Floats], asked: "_Asked", value: Floats

@@ -6,6 +6,7 @@ at a new place on an empty day, without fitting the model again.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -44,6 +45,15 @@ class GapErrors:
     def scale(self, gap: Gap, value: Floats) -> Floats:
         """Return it in µg/m³. It adds to the usual error scale as independent errors do."""
         return np.asarray(self.spreads[gap.before - 1, gap.after - 1] * (value + self.floor))
+
+
+class GapPart(NamedTuple):
+    """For each estimate, the part of its error that is an empty day's unknown weather."""
+
+    scale: Floats
+    """In µg/m³, and 0 on a day with readings."""
+    days: Floats
+    """The length of the day's gap. Its days share this error, and other gaps do not."""
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,7 @@ def spatial_draws(
 
     Held-out stations cannot show a bias that is confined to places unlike them, such as the
     countryside. So every other draw is centred on the second opinion, which is `disagreement`
-    scales off. On a day without readings, `gap_share` of the variance is the unknown weather's.
+    scales off. With empty days, `gap_share` of the variance is the unknown weather's.
     That is taken to be the same everywhere.
     """
     drawn = draws * np.sqrt(np.nan_to_num(spatial_share, nan=1))[:, None]

@@ -53,6 +53,12 @@ class MeanErrors:
         own = [np.interp(np.log(periods), np.log(self.lengths), each) for each in self.errors.T]
         return replace(single, scores=_SCORES, errors=np.array(own))
 
+    def narrowing(self, periods: Floats) -> Floats:
+        """Return the error of means of so many periods, as a share of a single period's."""
+        widths = np.array([np.ptp(np.interp([-1.64, 1.64], _SCORES, row)) for row in self.errors])
+        shares = np.maximum(widths, 1e-9) / max(widths[0], 1e-9)
+        return np.asarray(np.interp(np.log(np.maximum(periods, 1)), np.log(self.lengths), shares))
+
     def bounds(
         self, value: Floats, scale: Floats, periods: Floats | Ints, level: float
     ) -> tuple[Floats, Floats]:

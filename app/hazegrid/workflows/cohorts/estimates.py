@@ -12,6 +12,7 @@ from hazegrid.science import compiled
 from hazegrid.science.arrays import Bools, Floats, Ints
 from hazegrid.science.exposure.stays import Stays
 from hazegrid.science.exposure.windows import Lived, Visits
+from hazegrid.science.fitting import mean_intervals
 from hazegrid.science.pool import Pool
 from hazegrid.science.time.periods import Period, as_ranges
 from hazegrid.store.database import Connection
@@ -24,7 +25,7 @@ from hazegrid.workflows.serving.estimator import Span
 
 Progress = Callable[[float], None]
 
-BANDS = "value", "lower", "upper", "error_scale", "applicable", "unconfirmed", "possible_rise"
+BANDS = *mean_intervals.TERMS, "lower", "upper", "applicable"
 COUNTS = "covered", "periods", "estimates", "without_readings", "out_of_reach", "no_estimate"
 _COVERED, _PERIODS, _ESTIMATES, _WITHOUT_READINGS, _OUT_OF_REACH, _NO_ESTIMATE, _BANDS = range(7)
 
@@ -117,8 +118,8 @@ class BoundModel:
         ordinals, prepared = [each.period.ordinal for each in own], span.prepared
         lon, lat = visits.addresses.lon[addresses], visits.addresses.lat[addresses]
         estimates = prepared.over(prepared.places(lon, lat, ordinals[0]), ordinals, level)
-        bands: dict[str, Floats | float] = {"unconfirmed": 0.0, **estimates.bands}
-        bands["possible_rise"] = estimates.possible_rise
+        zeros = dict.fromkeys(mean_intervals.TERMS, np.zeros(1))
+        bands = zeros | estimates.bands | mean_intervals.terms(estimates)
         table = np.empty((len(BANDS), len(lon) * len(own)))
         for row, name in zip(table, BANDS, strict=True):
             row[:] = bands.get(name, np.nan)

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping
 from enum import Enum
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from hazegrid.science.arrays import Bools, Floats
 from hazegrid.science.exposure.windows import Lived
-from hazegrid.science.fitting.means import mean_bounds
+from hazegrid.science.fitting.mean_intervals import MeanOfEstimates
 from hazegrid.science.time.rollup import REQUIRED_SHARE
 from hazegrid.science.uncertainty.long_term import MeanErrors
 from hazegrid.workflows.cohorts.estimates import BANDS
@@ -61,8 +60,9 @@ class Tally:
         means = {name: sums[name] / divisor for name in BANDS}
         lower = upper = np.full(len(days), np.nan)
         if errors:
-            bounds = partial(errors.bounds, periods=sums["periods"], level=level)
-            lower, upper = mean_bounds(means, bounds)
+            mean = MeanOfEstimates(means, sums["periods"], errors)
+            bounds = errors.bounds(mean.confirmed, mean.scale, mean.periods, level)
+            lower, upper = mean.around_extremes(*bounds)
         is_one_estimate = sums["estimates"] == 1
         figures = {
             "value": means["value"],

@@ -1,6 +1,8 @@
 """The change from one map to another, by region."""
 
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -68,6 +70,16 @@ class Changes(Quantity):
     regions: list[RegionChange]
 
 
+class _Assessed(NamedTuple):
+    whole: Exposure
+    lasting: Exposure
+    """Without the unknown weather of empty days, which no other period shares."""
+
+    def lasting_share(self, interval: str) -> float:
+        whole, lasting = (np.ptp(getattr(each, interval)) for each in self)
+        return min(lasting / whole, 1) if whole else 1
+
+
 def change(storage: Storage, map_id: str, query: ChangeQuery) -> Changes:
     """Compare two maps on one grid, over the cells that have an estimate in both."""
     first = RegionalMap.read(storage, map_id, query)
@@ -90,12 +102,16 @@ def change(storage: Storage, map_id: str, query: ChangeQuery) -> Changes:
     # The figures are at the later map's reference temperature.
     factor = reference_factor(first.made.reference_celsius, second.made.reference_celsius)
 
-    def on_shared_cells(one: RegionalMap, other: Raster, limit: float) -> list[Exposure]:
+    def on_shared_cells(one: RegionalMap, other: Raster, limit: float) -> list[_Assessed]:
         own = one.band()
         both = Raster(own.grid, lambda w: np.where(np.isnan(other.read(w)), np.nan, own.read(w)))
-        people, draws = first.population, one.error_draws
+        by = partial(assess, both, first.shapes, limit, population=first.population)
+        draws = one.error_draws
         draws = draws and replace(draws, level=second.made.level)
-        return assess(both, first.shapes, limit, population=people, error_draws=draws)
+        whole = lasting = by(error_draws=draws)
+        if draws and draws.lasting is not None:
+            lasting = by(error_draws=replace(draws, draws=draws.lasting))
+        return list(map(_Assessed, whole, lasting))
 
     earlier_parts = on_shared_cells(first, after, (threshold or 0) / factor)
     pairs = zip(earlier_parts, on_shared_cells(second, before, threshold or 0), strict=True)
@@ -140,8 +156,10 @@ def change(storage: Storage, map_id: str, query: ChangeQuery) -> Changes:
 
 
 def _change(
-    before: Exposure, after: Exposure, threshold: float | None, factor: float, correlation: float
+    earlier: _Assessed, later: _Assessed, threshold: float | None, factor: float, correlation: float
 ) -> Change:
+    before, after = earlier.whole, later.whole
+
     def figure(name: str) -> Figure | None:
         a, b = getattr(before, name), getattr(after, name)
         if a is None or b is None or (threshold is None and "above" in name):
@@ -151,9 +169,8 @@ def _change(
             return Figure(before=a, after=b, change=b - a)
         ends = name.replace("_expected", "_interval")
         low, high = getattr(before, ends)
-        interval = changes.interval(
-            a, (scale * low, scale * high), b, getattr(after, ends), correlation
-        )
+        shared = correlation * earlier.lasting_share(ends) * later.lasting_share(ends)
+        interval = changes.interval(a, (scale * low, scale * high), b, getattr(after, ends), shared)
         return Figure(before=a, after=b, change=b - a, interval=interval)
 
     figures = {name: figure(name) for name in Change.model_fields if name != "coverage"}

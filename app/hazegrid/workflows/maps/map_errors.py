@@ -35,6 +35,8 @@ class MapErrors:
     value: Floats
     scale: Floats
     field: ErrorField
+    gap_scale: Floats | None
+    """The part of `scale` that comes from days without readings, if there are any."""
 
     @classmethod
     def of(
@@ -53,14 +55,16 @@ class MapErrors:
             return None
         nodes = lattice.nodes(estimates, cells, weigh)
         places = span.estimators[0].places(*estimates.grid.centre_of(nodes.row, nodes.column))
-        bands = span.prepared.over(places, span.ordinals).bands
+        estimated = span.prepared.over(places, span.ordinals)
+        bands, gap = estimated.bands, estimated.empty_days
         # The draws take the unconfirmed part in or out by themselves.
         confirmed = bands["value"] - bands.get("unconfirmed", 0)
         value, scale = (
             each.reshape(len(places), -1).T for each in (confirmed, bands["error_scale"])
         )
+        gap_scale = gap.scale.reshape(len(places), -1).T if gap else None
         field = ErrorField.at(state, errors, places, value, scale)
-        return cls(span, nodes, places, value, scale, field)
+        return cls(span, nodes, places, value, scale, field, gap_scale)
 
     def packed_draws(self) -> bytes:
         """Draw possible errors of the maps, and return them as the bytes of a file."""
@@ -72,9 +76,8 @@ class MapErrors:
             "spatial_share": self.field.spatial_share,
             "disagreement": (other - self.value) / self.scale,
         }
-        if any(each.gap for each in span.estimators):
-            of_gaps = map(span.prepared.gap_scale, span.ordinals, self.value)
-            arrays["gap_share"] = np.minimum(np.array(list(of_gaps)) / self.scale, 1) ** 2
+        if self.gap_scale is not None:
+            arrays["gap_share"] = np.minimum(self.gap_scale / self.scale, 1) ** 2
         blocks = {"side": np.array([self.nodes.lattice.side]), "blocks": self.nodes.lattice.blocks}
         singles = {name: np.ascontiguousarray(each, np.float32) for name, each in arrays.items()}
         return safetensors.numpy.save(blocks | singles)
@@ -87,12 +90,13 @@ def stored_draws(storage: Storage, stored: StoredMap) -> ErrorDraws:
         lambda: safetensors.numpy.load(map_files.file(storage.files, stored, maps.DRAWS).read()),
         lambda own: sum(each.nbytes for each in own.values()),
     )
-    draws, slot = arrays["draws"], stored.slot or 0
+    draws, slot, lasting = arrays["draws"], stored.slot or 0, None
     if "spatial_share" in arrays:  # earlier releases stored the result
-        names = "spatial_share", "disagreement", "gap_share"
-        draws = spatial_draws(draws, *(arrays[name][slot] for name in names if name in arrays))
-    blocks, scale = (
-        Lattice(arrays["side"].item(), arrays["blocks"]),
-        band(storage, stored, "error_scale"),
-    )
-    return ErrorDraws(scale, blocks, draws, stored.description.level)
+        usual, off = arrays["spatial_share"][slot], arrays["disagreement"][slot]
+        gap = np.nan_to_num(arrays["gap_share"][slot]) if "gap_share" in arrays else np.zeros(1)
+        if gap.any():
+            lasting = spatial_draws(draws, usual * (1 - gap), off)
+        draws = spatial_draws(draws, usual, off, gap)
+    blocks = Lattice(arrays["side"].item(), arrays["blocks"])
+    scale = band(storage, stored, "error_scale")
+    return ErrorDraws(scale, blocks, draws, stored.description.level, lasting=lasting)

@@ -86,5 +86,6 @@ class _MeanSpan(Span):
             [(span.cached_model, span.ordinals) for span in mean.days],
             len(mean.period.days),
             self.version.errors_in(mean.period),
+            self.version.model.mean_errors,
             frozenset([mean.period.ordinal] * has_extremes),
         )

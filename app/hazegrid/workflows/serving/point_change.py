@@ -1,7 +1,9 @@
 """The change at a place from one period to another, and how far the two errors cancel."""
 
+import math
 from datetime import date
 
+import numpy as np
 import polars as pl
 from pydantic import Field
 
@@ -51,6 +53,8 @@ def at_point(
     check_alike(first.period, second.period)
     before, after = (at_each([model], question, [point])[0] for model in (first, second))
     correlation = error_correlation(storage, version, first.period, second.period)
+    if correlation:
+        correlation *= _lasting_share(first, point) * _lasting_share(second, point)
     a, b = (each[version.manifest.pollutant] for each in (before, after))
     ends = [(each["lower"], each["upper"]) for each in (before, after)]
     lower = upper = None
@@ -66,6 +70,16 @@ def at_point(
         before=PointEstimate(**before),
         after=PointEstimate(**after),
     )
+
+
+def _lasting_share(model: PointModel, point: tuple[float, float]) -> float:
+    """Return the share of an error's scale that is not the unknown weather of empty days."""
+    lon, lat = np.array([point]).T.copy()
+    estimates = model.prepared.estimate(model.prepared.places(lon, lat, model.period.ordinal))
+    if not (gap := estimates.empty_days):
+        return 1
+    share = np.nan_to_num(gap.scale / estimates.bands["error_scale"]).item()
+    return math.sqrt(max(1 - share**2, 0))
 
 
 def check_alike(before: Period, after: Period) -> None:

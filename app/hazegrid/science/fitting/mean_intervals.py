@@ -1,0 +1,61 @@
+"""The interval of a mean of estimates, for months and years and for a cohort's windows alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from hazegrid.science.arrays import Floats
+from hazegrid.science.fitting.prepared import Estimates
+from hazegrid.science.uncertainty.long_term import MeanErrors
+
+TERMS = "value", "unconfirmed", "possible_rise", "usual_scale", "gap_scale", "gap_variance"
+
+
+def terms(estimates: Estimates) -> dict[str, Floats]:
+    """Return those of `TERMS` that the estimates have. The others are zero."""
+    bands = estimates.bands
+    own = {"value": bands["value"], "possible_rise": estimates.possible_rise}
+    if "unconfirmed" in bands:
+        own["unconfirmed"] = bands["unconfirmed"]
+    if "error_scale" in bands:
+        own["usual_scale"] = scale = bands["error_scale"]
+        if gap := estimates.empty_days:
+            own["usual_scale"] = np.sqrt((scale**2 - gap.scale**2).clip(0))
+            own |= {"gap_scale": gap.scale, "gap_variance": gap.scale**2 * gap.days}
+    return own
+
+
+@dataclass(frozen=True)
+class MeanOfEstimates:
+    """Each array has a number for each mean."""
+
+    means: Mapping[str, Floats]
+    """Of all of `TERMS`."""
+    periods: Floats
+    """How many have an estimate."""
+    errors: MeanErrors | None
+    """None if it is not known how the error of a mean shrinks."""
+
+    @property
+    def confirmed(self) -> Floats:
+        return self.means["value"] - self.means["unconfirmed"]
+
+    @property
+    def gap_scale(self) -> Floats:
+        """The part of `scale` that comes from empty days.
+
+        Their errors do not last as a place's do, so they add up within each gap and no further.
+        """
+        by_gap = np.sqrt(self.means["gap_variance"] / np.maximum(self.periods, 1))
+        own = np.minimum(by_gap, self.means["gap_scale"])  # a mean may hold only part of a gap
+        return own / self.errors.narrowing(self.periods) if self.errors else own
+
+    @property
+    def scale(self) -> Floats:
+        """The error scale, for the errors of a mean of so many periods."""
+        return np.hypot(self.means["usual_scale"], self.gap_scale)
+
+    def around_extremes(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """Widen the bounds of `confirmed`, to reach an unconfirmed extreme's being true."""
+        return lower, np.maximum(upper + self.means["possible_rise"], self.means["value"])
