@@ -1,6 +1,6 @@
 """Regenerate docs/validation.md: `python -m benchmarks.validation ../shared/china/dataset.toml`.
 
-It runs a service of its own under build/, and takes about an hour on two cores. Each section is
+It runs a service of its own under build/, and takes about 45 minutes on two cores. Each section is
 written into the page when it is done, and `--only` runs just some.
 """
 

@@ -1,5 +1,6 @@
 import pytest
 
+from hazegrid.workflows.ingest.network import withdrawals
 from tests.harness import refused
 
 HEAD = "station_id,time,pm25,flag\n"
@@ -15,8 +16,9 @@ def table(hours=(1, 2, 3), **changed):
     return (HEAD + "".join(rows)).encode()
 
 
-@pytest.fixture
-def revise(service):
+@pytest.fixture(params=[100, 1], ids=["whole", "by station"])
+def revise(service, request, monkeypatch):
+    monkeypatch.setattr(withdrawals, "_ROWS_AT_ONCE", request.param)
     service.upload("/v1/stations/import", b"station_id,lon,lat\nA,1,1\nB,2,2\nC,3,3\n")
     service.upload("/v1/observations/import", table(), timezone="UTC")
 
@@ -47,6 +49,11 @@ def test_a_revision_withdraws_what_is_empty_invalid_or_gone(service, revise, com
     assert (result["updated"], result["withdrawn"]) == (1, len(gone.split()))
     assert stored(service) == ALL - set(gone.split())
     assert revise(revision, complete=complete)["withdrawn"] == 0
+
+
+def test_a_station_that_a_complete_revision_lacks_is_withdrawn(service, revise):
+    assert revise(table(C1=None, C2=None, C3=None), complete=True)["withdrawn"] == 3
+    assert stored(service) == ALL - {"C1", "C2", "C3"}
 
 
 def test_hours_that_roll_out_of_a_file_stay(service, revise):

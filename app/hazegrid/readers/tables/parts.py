@@ -4,17 +4,15 @@ So whatever is decided for a station (a repeated row, its instruments' mean, the
 the clocks go back) is decided as in the whole table. The rows wait in a temporary file.
 """
 
-import io
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import IO
 
 import polars as pl
 
 from hazegrid.readers.tables.records import LINE
+from hazegrid.readers.tables.shelf import Shelf, equal_groups
 from hazegrid.readers.tables.table import Table, joined
 
 PART_CELLS = 3_000_000
@@ -35,7 +33,7 @@ def by_rows(head: Table, frames: Iterator[pl.DataFrame], key: Sequence[str]) -> 
     batches, width, parameters = chain([first], batches), first.width - 1, set[str]()
     del first
     with tempfile.TemporaryFile() as file:
-        shelf = _Shelf(file)
+        shelf = Shelf(file)
         for rows in batches:
             parameters |= _parameters(rows)
             buckets = rows.with_columns(bucket).partition_by(
@@ -45,7 +43,7 @@ def by_rows(head: Table, frames: Iterator[pl.DataFrame], key: Sequence[str]) -> 
                 shelf.put(number, own)
         del rows, buckets, own
         head = replace(head, parameters=frozenset(parameters))
-        for number, buckets_of_part in enumerate(_groups(shelf.heights, PART_CELLS // width)):
+        for number, buckets_of_part in enumerate(equal_groups(shelf.heights, PART_CELLS // width)):
             yield _part(head, number, joined(shelf.get(buckets_of_part)).sort(LINE))
 
 
@@ -61,7 +59,7 @@ def by_columns(
     batches, parameters = chain([first], batches), set[str]()
     del first
     with tempfile.TemporaryFile() as file:
-        shelf = _Shelf(file)
+        shelf = Shelf(file)
         for rows in batches:
             parameters |= _parameters(rows)
             for number, names in enumerate([*([name] for name in stations), shared]):
@@ -70,7 +68,7 @@ def by_columns(
         common = joined(shelf.get([len(stations)]))
         heights = dict.fromkeys(range(len(stations)), common.height)
         # Each cell becomes a row with a station, a time and a value.
-        for number, own in enumerate(_groups(heights, PART_CELLS // 3)):
+        for number, own in enumerate(equal_groups(heights, PART_CELLS // 3)):
             rows = common.with_columns(joined(shelf.get([n])).to_series() for n in own)
             narrowed = replace(
                 head,
@@ -101,36 +99,3 @@ def _batches(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             waiting, cells = [], 0
     if waiting:
         yield joined(waiting)
-
-
-def _groups(heights: Mapping[int, int], most: int) -> list[list[int]]:
-    """Group the keys into about equal parts of up to `most` rows, so that none is tiny."""
-    total, done, groups = sum(heights.values()), 0, defaultdict(list)
-    count = -(-total // max(most, 1))
-    for key, height in sorted(heights.items()):
-        groups[(done + height // 2) * count // total].append(key)
-        done += height
-    return list(groups.values())
-
-
-class _Shelf:
-    """Frames in a file, under numbers."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._places: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        self.heights: dict[int, int] = defaultdict(int)
-
-    def put(self, number: int, rows: pl.DataFrame) -> None:
-        # The oldest format writes only these rows' own text, and not the buffers that they share.
-        rows.write_ipc_stream(
-            content := io.BytesIO(), compression="lz4", compat_level=pl.CompatLevel.oldest()
-        )
-        self._places[number].append((self._file.tell(), self._file.write(content.getbuffer())))
-        self.heights[number] += rows.height
-
-    def get(self, numbers: Iterable[int]) -> Iterator[pl.DataFrame]:
-        for number in numbers:
-            for start, size in self._places[number]:
-                self._file.seek(start)
-                yield pl.read_ipc_stream(self._file.read(size))

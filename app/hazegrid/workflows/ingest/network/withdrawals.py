@@ -1,8 +1,11 @@
 """Retracting the readings that a revised file withdraws."""
 
+import tempfile
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
@@ -11,6 +14,7 @@ from hazegrid.readers.readings.options import ReadingOptions
 from hazegrid.readers.readings.parsing import parse, settled
 from hazegrid.readers.readings.upload import Upload
 from hazegrid.readers.stations import TIMEZONE
+from hazegrid.readers.tables.shelf import Shelf, equal_groups
 from hazegrid.readers.tables.skipped import Skipping
 from hazegrid.readers.time.when import DAY_OF_PERIOD, KEY
 from hazegrid.science.pollutants import POLLUTANTS, PollutantName
@@ -20,6 +24,7 @@ from hazegrid.store.network import reading_changes, readings
 from hazegrid.store.network.stations import Station
 from hazegrid.workflows.ingest.network.store_readings import as_frame
 
+_ROWS_AT_ONCE, _BUCKETS = 1_000_000, 128
 _MOST_ABSENT = 0.5
 """A revision that lacks a larger share of the readings is more likely cut short than corrected."""
 
@@ -37,42 +42,69 @@ def withdraw(
     is gone, between the revision's first time and its last. A value that has since been replaced
     from elsewhere stays.
     """
-    revised, previous = (_rows(path, options, stations) for path in files)
-    count = 0
-    for name in revised.keys() & previous.keys():
-        named, before = revised[name], _valid(previous[name])
+    with tempfile.TemporaryFile() as spare:
+        revised, previous = (_rows(path, options, stations, spare) for path in files)
+        return sum(
+            _withdraw(connection, name, revised[name], previous[name], complete)
+            for name in revised.keys() & previous.keys()
+        )
+
+
+class _Rows:
+    """A file's rows of one pollutant. They wait on disk by station, since it may be long."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.shelf = Shelf(file)
+        self.ends: list[pl.DataFrame] = []
+        """Rows with each period that it names, and with its first and its last instant."""
+
+    def add(self, rows: pl.DataFrame) -> None:
+        for (bucket,), own in rows.group_by(bucket=pl.col("station") % _BUCKETS):
+            self.shelf.put(bucket, own)
+        is_end = pl.col("instant").is_in(pl.concat_list(pl.min("instant"), pl.max("instant")))
+        self.ends.append(rows.filter(pl.col("period").is_first_distinct() | is_end))
+
+    def of(self, buckets: Sequence[int]) -> pl.DataFrame:
+        return pl.concat([self.ends[0].clear(), *self.shelf.get(buckets)], how="diagonal_relaxed")
+
+
+def _withdraw(
+    connection: Connection, name: PollutantName, revised: _Rows, previous: _Rows, complete: bool
+) -> int:
+    ends, count, had, lacks = pl.concat(revised.ends, how="diagonal_relaxed"), 0, 0, 0
+    for buckets in equal_groups(previous.shelf.heights, _ROWS_AT_ONCE):
+        named, before = revised.of(buckets), _valid(previous.of(buckets))
         lost = before.join(_valid(named), on=KEY, how="anti", nulls_equal=True)
         gone = lost.join(named, on=KEY, how="semi", nulls_equal=True)
         if complete:
-            absent = _within(lost.join(named, on=KEY, how="anti", nulls_equal=True), named)
-            if absent.height > _MOST_ABSENT * before.height:
-                raise Invalid(
-                    f"The revision lacks {absent.height:,} of the {before.height:,} readings of "
-                    f"{POLLUTANTS[name].label} that the file had, so it may be cut short. To "
-                    "import it and keep those readings, give `complete` as false."
-                )
-            gone = pl.concat([gone, absent])
+            absent = _within(lost.join(named, on=KEY, how="anti", nulls_equal=True), ends)
+            had, lacks, gone = had + before.height, lacks + absent.height, pl.concat([gone, absent])
         gone = _still_stored(connection, name, gone)
         count += reading_changes.retract(connection, name, gone, with_hours=False)
+    if lacks > _MOST_ABSENT * had:
+        raise Invalid(
+            f"The revision lacks {lacks:,} of the {had:,} readings of {POLLUTANTS[name].label} "
+            "that the file had, so it may be cut short. To import it and keep those readings, "
+            "give `complete` as false."
+        )
     return count
 
 
 def _rows(
-    path: Path, options: ReadingOptions, stations: Mapping[str, Station]
-) -> dict[PollutantName, pl.DataFrame]:
+    path: Path, options: ReadingOptions, stations: Mapping[str, Station], spare: IO[bytes]
+) -> dict[PollutantName, _Rows]:
     """Return each pollutant's rows, with a null value where a row is skipped."""
     attributes = {id: station.attributes for id, station in stations.items()}
-    parts, faulty = defaultdict(list), set()
+    read: dict[PollutantName, _Rows] = defaultdict(partial(_Rows, spare))
+    faulty = set()
     for source in Upload(path, options, attributes, Skipping()):
         try:
             zones = {site.station_id: site.attributes.get(TIMEZONE) for site in source.sites}
             rows = parse(source, as_frame(stations.values(), zones), Skipping(), keeps_skipped=True)
-            parts[source.pollutant.name].append(rows)
+            read[source.pollutant.name].add(rows)
         except Invalid:
             faulty.add(source.pollutant.name)
-    return {
-        n: pl.concat(own, how="diagonal_relaxed") for n, own in parts.items() if n not in faulty
-    }
+    return {name: rows for name, rows in read.items() if name not in faulty}
 
 
 def _valid(rows: pl.DataFrame) -> pl.DataFrame:
