@@ -4,6 +4,7 @@ import stat
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -65,6 +66,20 @@ def test_a_version_answers_the_same_after_new_data_and_a_killed_service(tmp_path
             service.delete("/v1/keys/1")
         database = service.postmaster()
     assert ended(database)
+
+
+def test_no_process_imports_from_the_working_folder_or_outlives_the_service(tmp_path):
+    (tmp_path / "h5py.py").write_text("raise SystemExit('This is a script of the user.')")
+    # As users run it, since `python -m` would itself put the folder on the path.
+    installed = Path(sys.executable).with_name("hazegrid")
+    prefix = ["sh", "-c", f'cd "$0" && shift 3 && exec {installed} "$@"', tmp_path]
+    with Service(tmp_path / "home", prefix=prefix) as service:
+        map_id = world.add_map(world.load(service), "idw")
+        assert service.download(map_id, "nc").startswith(b"CDF")
+        children = psutil.Process(service.process.pid).children(recursive=True)
+        service.stop(signal.SIGKILL)
+        if sys.platform == "linux":
+            until(lambda: all(map(ended, children)))
 
 
 def test_a_killed_database_comes_back(tmp_path):

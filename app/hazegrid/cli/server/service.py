@@ -35,6 +35,8 @@ def serve(settings: Settings, host: str, port: int, with_worker: bool) -> None:
     logs.to_stderr()
     with _listen(host, port) as listener, running(settings, with_worker) as (database, tend):
         scratch.use_own_folder()
+        # Or the conversions' fork server would import from the folder that the command ran in.
+        os.environ["PYTHONSAFEPATH"] = "1"
         ensure_admin_key(settings, database)
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         name = f"[{reachable}]" if ":" in reachable else reachable
