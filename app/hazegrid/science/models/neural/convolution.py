@@ -140,6 +140,7 @@ def train(
 
     `draw` gives tiles with their halo, and their targets, which are NaN where there is none.
     """
+    torch.backends.cudnn.deterministic = True  # or a seed would not repeat its result on a GPU
     weights = network.weights
     kernels = [w.requires_grad_() for name, w in weights.items() if name.startswith("kernel")]
     learned = ("gain", "shift", "output", "offset")
