@@ -1,5 +1,8 @@
 """Hours, days without readings, means of days, and changes. They alter the service's readings."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
@@ -58,7 +61,7 @@ class _Unused:
         self.all_readings, self.readings = readings, readings.join(self.stations, on="station_id")
 
     def observed(self, label):
-        days = [str(Period("day", day)) for day in Period.parse(label).days]
+        days = [str(Period("day", day)) for each in expand([label]) for day in each.days]
         own = self.readings.filter(pl.col("period").is_in(days)).group_by(
             "station_id", "lon", "lat"
         )
@@ -72,6 +75,18 @@ class _Unused:
             "/v1/predictions/points", model="gaps", period=label, points=points
         )
         return rows.with_columns(pl.Series(n, answer[n], float) for n in ("pm25", "lower", "upper"))
+
+    def as_windows(self, spans):
+        """Each station is a person for each span, which is a first and a last day."""
+        rows = pl.concat(
+            self.observed(f"{a}..{b}").with_columns(start=pl.lit(str(a)), end=pl.lit(str(b)))
+            for a, b in spans
+        ).with_row_index("id")
+        with tempfile.TemporaryDirectory() as folder:
+            people, out = Path(folder, "people.csv"), Path(folder, "out.csv")
+            rows.select("id", "lon", "lat", "start", "end").write_csv(people)
+            self.client.cohort("gaps", people, out)
+            return [rows.hstack(pl.read_csv(out).select("pm25", "lower", "upper"))]
 
     def change(self, before, after):
         rows = self.observed(after).join(self.observed(before), on=["station_id", "lon", "lat"])
@@ -130,12 +145,20 @@ def longer_periods(study):
     rows += [
         _row(f"A day in a gap of {n}", map(unused.estimated, days)) for n, days in gaps.items()
     ]
+    firsts = {n: [Period.parse(f"2019-{day}") for day in each] for n, each in GAPS.items()}
+    whole = [(first, first.shifted(n - 1)) for n in (3, 7) for first in firsts[n]]
+    weeks = [(first.shifted(-2), first.shifted(4)) for n in (1, 3) for first in firsts[n]]
+    rows.append(_row("A gap of 3 or 7, as a cohort's window", unused.as_windows(whole)))
+    rows.append(_row("A week that holds a gap, likewise", unused.as_windows(weeks)))
+    rows.append(_row("A month that holds gaps", [unused.estimated(str(each)) for each in months]))
+    pairs = [unused.change(a, b) for a, b in CHANGES]
+    rows.append(_row("The three changes, with those gaps", pairs, between))
     reported = [f"{own[n]['rmse']:.1f} and {own[n]['coverage']:.1%}" for n in GAPS]
     return section(
         "Means, changes and empty days",
         f"A version of 2019's days was trained without {unused.stations.height} stations: one fold "
         "of `fold_station` and one of `fold_block`. The table compares it with their readings, "
-        f"unchecked. For the last three rows, every reading of {len(emptied)} days was removed, in "
+        f"unchecked. For the last seven rows, every reading of {len(emptied)} days was removed, in "
         f"{sum(map(len, GAPS.values()))} gaps, and the version was trained again. The row before "
         "them has those same days.",
         table(["Estimate", "Compared", "RMSE", "In 90% interval", "Mean width"], rows),

@@ -70,7 +70,7 @@ def test_a_worker_makes_the_blocks_ahead_of_any_reader(hourly, redone, monkeypat
     keep = hourly_days.Keeper()
     for value in (44, 45):
         post(hourly, "S000", "2019-01-20T09:00", value)
-        keep(hourly._storage.database)
+        keep(hourly.storage.database)
         values, blocks = redone()
         assert (len(values), blocks) == (STATIONS, 0)
     stored = pl.concat(
