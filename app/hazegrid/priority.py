@@ -8,8 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-# At the lowest priority, work would all but stop on a busy host.
-NICENESS = 5
+# It gets a seventh of a core that other work wants too. At 19 it would all but stop.
+NICENESS = 8
 
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
 """The system call's number. Python has no function for it, and glibc only since 2.41."""
