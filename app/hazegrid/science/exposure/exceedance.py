@@ -103,8 +103,8 @@ class ErrorDraws:
     level: float
     unconfirmed: Raster | None = None
     """The part of each cell's estimate, in µg/m³, that comes from an unconfirmed reading."""
-    lasting: Floats | None = None
-    """If the period has empty days, `draws` without their unknown weather."""
+    lasting: Callable[[], Floats] | None = None
+    """If the period has empty days, it returns `draws` without their unknown weather."""
 
     def on(self, tile: Window, value: Floats) -> sums.DrawnTile:
         """Return what the possible values of a tile's cells are computed from."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class MeanOfEstimates:
     def confirmed(self) -> Floats:
         return self.means["value"] - self.means["unconfirmed"]
 
-    @property
+    @cached_property
     def gap_scale(self) -> Floats:
         """The part of `scale` that comes from empty days.
 

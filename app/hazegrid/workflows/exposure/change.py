@@ -109,8 +109,8 @@ def change(storage: Storage, map_id: str, query: ChangeQuery) -> Changes:
         draws = one.error_draws
         draws = draws and replace(draws, level=second.made.level)
         whole = lasting = by(error_draws=draws)
-        if draws and draws.lasting is not None:
-            lasting = by(error_draws=replace(draws, draws=draws.lasting))
+        if draws and draws.lasting:
+            lasting = by(error_draws=replace(draws, draws=draws.lasting()))
         return list(map(_Assessed, whole, lasting))
 
     earlier_parts = on_shared_cells(first, after, (threshold or 0) / factor)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -95,7 +96,7 @@ def stored_draws(storage: Storage, stored: StoredMap) -> ErrorDraws:
         usual, off = arrays["spatial_share"][slot], arrays["disagreement"][slot]
         gap = np.nan_to_num(arrays["gap_share"][slot]) if "gap_share" in arrays else np.zeros(1)
         if gap.any():
-            lasting = spatial_draws(draws, usual * (1 - gap), off)
+            lasting = partial(spatial_draws, draws, usual * (1 - gap), off)
         draws = spatial_draws(draws, usual, off, gap)
     blocks = Lattice(arrays["side"].item(), arrays["blocks"])
     scale = band(storage, stored, "error_scale")

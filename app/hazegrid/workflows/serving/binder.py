@@ -66,14 +66,14 @@ def revision(connection: Connection, choice: Choice, periods: Sequence[Period]) 
         numbers += [own := of_readings(untrained), revisions.current(connection, "layers")]
         if version.model.gap_errors:
             key = "empty days", connection.engine, version.manifest.reference, *untrained, own
-            empty = memory.cached(key, partial(_empty, connection, version, untrained), len)
+            network = partial(training_inputs.own_network, connection, version, untrained)
+            empty = memory.cached(key, lambda: _empty(untrained, network()), len)
             numbers += [of_readings(_around(empty))] if empty else []
     return tuple(numbers)
 
 
-def _empty(connection: Connection, version: Version, days: Sequence[Period]) -> list[Period]:
-    reporting = training_inputs.own_network(connection, version, days).reporting
-    return [day for day in days if day.ordinal not in reporting]
+def _empty(days: Sequence[Period], network: Network) -> list[Period]:
+    return [day for day in days if day.ordinal not in network.reporting]
 
 
 @dataclass(frozen=True)
@@ -217,9 +217,8 @@ class Binder:
     @cached_property
     def _surroundings(self) -> Network:
         """The current readings around the days that have none."""
-        connection, version = self.connection, self.choice.version
-        empty = _empty(connection, version, self._untrained_periods)
-        return training_inputs.own_network(connection, version, _around(empty))
+        empty = _empty(self._untrained_periods, self._untrained_network)
+        return training_inputs.own_network(self.connection, self.choice.version, _around(empty))
 
     @cached_property
     def _layers(self) -> CurrentLayers:

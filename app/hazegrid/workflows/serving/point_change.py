@@ -73,7 +73,10 @@ def at_point(
 
 
 def _lasting_share(model: PointModel, point: tuple[float, float]) -> float:
-    """Return the share of an error's scale that is not the unknown weather of empty days."""
+    """Return the share of a trained period's error scale that is not empty days' weather."""
+    skipped = {day.ordinal for day in model.version.skipped if day.length == "day"}
+    if not skipped or skipped.isdisjoint(model.period.days):  # it spares a second estimate
+        return 1
     lon, lat = np.array([point]).T.copy()
     estimates = model.prepared.estimate(model.prepared.places(lon, lat, model.period.ordinal))
     if not (gap := estimates.empty_days):
