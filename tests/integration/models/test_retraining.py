@@ -1,5 +1,7 @@
 """Checks on unseen readings, retraining on the last periods, and promotion on merit."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -76,6 +78,21 @@ def test_only_a_version_that_wins_on_readings_that_neither_saw_is_promoted(years
         {"version": 3, "previous_version": 1},
         "first admin key",
     )
+
+
+def test_a_tie_keeps_production(years, name):
+    def challenge(version):
+        return years.post(f"/v1/models/{name}/promotions", version=version)
+
+    for k in (39, 40, 4):
+        years.train(name, kind="idw", periods=["2015"], params={"k": k}, **QUICK)
+    tie = challenge(2)
+    assert 0.99 < tie["scores"]["rmse"] / tie["previous_scores"]["rmse"] < 1
+    assert not tie["promoted"]
+    assert re.search(r"a tie: it is 0\.\d\d% lower, .* at least 1% lower", tie["message"])
+    assert re.search(r"was promoted.* That is \d+\.\d\d% lower\.$", challenge(3)["message"])
+    assert "That is no lower" in challenge(1)["message"]
+    assert years.get(f"/v1/models/{name}")["aliases"] == {"production": 3}
 
 
 def test_cron_can_repeat_the_command_without_piling_up_versions(years, name):

@@ -1,5 +1,6 @@
 """Moving an alias to a version only if it beats the present one, at places left out of both."""
 
+import math
 from dataclasses import dataclass
 
 import polars as pl
@@ -26,6 +27,8 @@ from hazegrid.workflows.training.unseen import (
 
 _FEWEST_READINGS = 10
 _LEAST_REACH = 0.95
+_LEAST_GAIN = 0.01
+"""A smaller fall in RMSE is a tie: a new seed or a few more readings can give as much."""
 
 
 class Challenge(Unseen):
@@ -63,7 +66,7 @@ class _Comparison:
 
 
 def promote_if_better(run: Run, request: PromotionJob) -> Promotion:
-    """Move the alias if the version has the lower RMSE on unseen readings at left-out places."""
+    """Move the alias if the version's RMSE is 1% lower, on unseen readings at left-out places."""
     name, alias = request.model, request.alias
     # Through the job's transaction, which may have just made it.
     new = numbered(run.storage, run.connection, name, request.version)
@@ -82,11 +85,11 @@ def promote_if_better(run: Run, request: PromotionJob) -> Promotion:
     elif versions.get(run.connection, name).aliases.get(alias) != previous:
         why = "The alias was moved meanwhile."
     else:
-        promoted = (scores.rmse or 0) < (previous_scores.rmse or 0)
+        promoted, verdict = _verdict(scores.rmse or 0, previous_scores.rmse or 0)
         why = (
             f"Its RMSE is {scores.rmse:.2f} against {previous_scores.rmse:.2f} for version "
             f"{previous}, on {scores.n:,} readings that neither saw, with their "
-            f"{compared.block_degrees:.3g}° blocks left out of both."
+            f"{compared.block_degrees:.3g}° blocks left out of both. {verdict}"
         )
     if promoted:
         versions.set_alias(run.connection, name, alias, request.version)
@@ -105,6 +108,18 @@ def promote_if_better(run: Run, request: PromotionJob) -> Promotion:
         previous_scores=previous_scores,
         block_degrees=compared.block_degrees,
     )
+
+
+def _verdict(rmse: float, previous_rmse: float) -> tuple[bool, str]:
+    """Return whether the RMSE wins against the previous one, and a sentence that says why."""
+    needed = f"a promotion needs one that is at least {_LEAST_GAIN:.0%} lower"
+    if rmse >= previous_rmse:
+        return False, f"That is no lower, and {needed}."
+    # Rounded down, so that a gain which falls short is never shown as the margin itself.
+    gain = math.floor(10_000 * (previous_rmse - rmse) / previous_rmse) / 10_000
+    if gain < _LEAST_GAIN:
+        return False, f"That is a tie: it is {gain:.2%} lower, and {needed}."
+    return True, f"That is {gain:.2%} lower."
 
 
 def _compare(
