@@ -275,6 +275,22 @@ def test_a_model_is_retrained_on_its_schedule_and_promoted_only_if_better(agency
     assert agency.model()["versions"] == [3]
 
 
+def test_an_older_version_is_not_challenged_again(agency, capsys):
+    schedule = 'every = "1 day", hold_back = 2'
+    agency.describe(STATIONS + READINGS + MODEL.replace('every = "2 days", keep = 1', schedule))
+    agency.publish(*range(5))
+    assert not agency.follow()
+    agency.publish(5)
+    assert not agency.follow(days=1)
+    agency.service.put(f"/v1/models/{agency.name}/aliases/production", version=2)
+    assert "@2 was not promoted" in capsys.readouterr().out
+    agency.publish(6)  # without the two held back, the last days are now those of version 1
+    assert not agency.follow(days=1)
+    said = capsys.readouterr().out
+    assert (f"the same as {agency.name}@1." in said, "promoted" in said) == (True, False)
+    assert agency.model()["aliases"] == {"production": 2}
+
+
 def test_a_service_that_has_lost_the_data_gets_it_again(agency):
     agency.describe((STATIONS + READINGS).replace("from = 2015-01-01", 'from = "31 days ago"'))
     agency.file.write_text(agency.file.read_text().replace("to = 2015-01-20,", ""))

@@ -80,10 +80,11 @@ def _conclude(round: Round, step: LoadStep, own: Trainings, result: Json) -> Non
         outcome, own.candidate = result["message"], None
     else:
         outcome, own.at = f"{'the same as ' * result['reused']}{name}@{version}.", own.asked
+        # A version that exists has had its turn. It may have lost, or been replaced or rolled back.
         if not result["reused"]:
             round.state.own_versions.setdefault(name, []).append(version)
-        if retrain and retrain.promote and aliases.get("production") != version:
-            own.candidate = version
+            if retrain and retrain.promote and aliases.get("production") != version:
+                own.candidate = version
     own.pending = None
     round.save()
     log(f"{step.label}: {outcome}")
