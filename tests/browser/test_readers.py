@@ -103,6 +103,10 @@ def test_a_standard_outlasts_a_month_that_it_does_not_limit(visit, loaded, name)
     go(page, "Models")
     both = f"time {scores['r2']:.3f} {scores['r2_within']:.3f}"
     expect(page.get_by_role("row", name=both)).to_have_count(2)
+    above = loaded.get(f"/v1/models/{name}/versions/1/scores")["validation"][0]["above_limits"][0]
+    for by, own in (("This version", above), ("idw", above["idw"])):
+        counts = f"35.4 {by} {own['hits']} {own['misses']} {own['false_alarms']}"
+        expect(page.get_by_role("row", name=counts)).to_be_visible()
 
 
 def test_a_gas_is_trained_mapped_and_judged(visit, loaded, name):

@@ -37,9 +37,33 @@ def _score_table(
         )
 
 
+def _above_limits(title: str, scored: Sequence[tuple[str, Sequence[Json]]]) -> None:
+    """Print each version's hits, misses and false alarms, at the limits that anything passes."""
+    counts = "hits", "misses", "false_alarms"
+    rows = [
+        [
+            name,
+            f"{round(above['threshold'], 1):g}",
+            *(f"{part[count]:,}" for count in counts),
+            figure(part["hit_rate"], ".0%"),
+            figure(part["false_alarm_ratio"], ".0%"),
+            figure(part["critical_success_index"]),
+        ]
+        for version, limits in scored
+        for above in limits
+        if any(part[count] for part in filter(None, [above, above["idw"]]) for count in counts)
+        for name, part in ((version, above), ("idw", above["idw"]))
+        if part
+    ]
+    if rows:
+        headers = ["By", "Limit", "Hits", "Misses", "False alarms", "Hit rate", "FAR", "CSI"]
+        terminal.table(f"{title} ({UNIT})", headers, rows)
+        terminal.say("FAR is the false alarm ratio, and CSI the critical success index.")
+
+
 def scores(client: Client, versions: Sequence[Json], origin: str = "") -> None:
     """Print the versions' held-out scores and warnings. `origin` may be "simulated "."""
-    rows, notes, scored = [], [], []
+    rows, notes, scored, above = [], [], [], []
     for each in versions:
         model, version = each["model"], each["version"]
         manifest = client.get(f"/v1/models/{model}/versions/{version}")
@@ -56,6 +80,10 @@ def scores(client: Client, versions: Sequence[Json], origin: str = "") -> None:
             ]
             for result in manifest["validation"]
         ]
+        if reviewed := client.get(f"/v1/models/{model}/versions/{version}/scores")["validation"]:
+            hardest = max(reviewed, key=lambda result: result["rmse"] or 0)
+            scheme = hardest["attribute"] or hardest["scheme"]
+            above.append((f"{model}@{version} ({scheme})", hardest["above_limits"]))
         notes += [f"{model}@{version}: {warning}" for warning in manifest["warnings"]]
         production = client.get(f"/v1/models/{model}")["aliases"].get("production")
         if production != version:
@@ -66,6 +94,7 @@ def scores(client: Client, versions: Sequence[Json], origin: str = "") -> None:
     if rows:
         headers = ["Version", "Held out", "Rows", "R²", *_ERRORS, "idw RMSE", "In 90% interval"]
         _score_table(f"Scores on held-out {origin}readings ({UNIT})", headers, rows, scored)
+        _above_limits(f"Held-out {origin}readings above a limit", above)
     warnings(notes)
 
 
@@ -80,9 +109,11 @@ def checked(result: Json) -> None:
         [p["period"], f"{p['n']:,}", _r2(p), *(figure(p[n]) for n in _ERRORS.values())]
         for p in parts
     ]
-    title = f"{result['model']}@{result['version']} on readings that it never saw ({UNIT})"
+    version = f"{result['model']}@{result['version']}"
+    title = f"{version} on readings that it never saw ({UNIT})"
     _score_table(title, ["Period", "Rows", "R²", *_ERRORS], rows, parts)
     terminal.say(f"In its 90% intervals: {figure(result['coverage'], '.0%')}")
+    _above_limits("Those readings above a limit", [(version, result["above_limits"])])
     for period, cause in result["refused"].items():
         terminal.say(f"Not {period}: {cause}", "yellow")
 

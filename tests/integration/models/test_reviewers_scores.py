@@ -71,6 +71,7 @@ def test_a_manifest_without_them_gets_them_from_its_table(loaded, version):
     again = loaded.get(f"{path_of(version)}/scores")["validation"]
     for now, then in zip(again, version["validation"], strict=True):
         assert now.keys() > Review.model_fields.keys()
+        del now["above_limits"]  # no manifest has them
         for name, value in now.items():
             parts = (value, then[name]) if isinstance(value, list) else ([value], [then[name]])
             assert parts[0] == [pytest.approx(each) for each in parts[1]]

@@ -7,11 +7,15 @@ indexes.
 
 from hazegrid.errors import Invalid
 from hazegrid.science.pollutants import POLLUTANTS, PollutantName, Quantity, reference_factor
+from hazegrid.science.standards.indexes import INDEXES
 from hazegrid.science.standards.published import STANDARDS
 from hazegrid.science.standards.rules import Standard
-from hazegrid.science.time.periods import Period, with_article
+from hazegrid.science.time.periods import Length, Period, with_article
 
-__all__ = ["STANDARDS", "Standard", "find", "limit"]
+__all__ = ["STANDARDS", "Standard", "find", "limit", "usual_limits"]
+
+_WARNING_VALUES = 100, 150
+"""Above these, the US AQI is unhealthy for sensitive groups, and unhealthy for all."""
 
 
 def find(standard_id: str, pollutant: PollutantName) -> Standard:
@@ -44,3 +48,13 @@ def limit(standard_id: str, period: Period, quantity: Quantity) -> float:
             f"for {quantity.label}. {remedy}"
         )
     return value * reference_factor(standard.celsius_on(period.last), quantity.reference_celsius)
+
+
+def usual_limits(length: Length, quantity: Quantity) -> list[float]:
+    """Return the µg/m³ above which the US AQI warns, or else the pollutant's usual band edges."""
+    for rule in INDEXES["us"].rules:
+        if (rule.pollutant, rule.length) == (quantity.pollutant, length):
+            factor = quantity.micrograms_per(rule.scale.unit)
+            edges = (band.high for band in rule.scale.bands if band.highest in _WARNING_VALUES)
+            return [edge * factor for edge in edges]
+    return list(POLLUTANTS[quantity.pollutant].band_edges)

@@ -20,18 +20,18 @@ from hazegrid.workflows.exposure import assess
 from hazegrid.workflows.maps import stored_maps
 from hazegrid.workflows.maps.map_notices import notices
 from hazegrid.workflows.training import score_plots
-from hazegrid.workflows.training.held_out_scores import Grouping, version_scores
+from hazegrid.workflows.training.held_out_scores import ScoresQuery, version_scores
 from hazegrid.workflows.training.methods import methods
 
 _MOST_NAMES = 20
 _PICTURED = *POLLUTANTS, "error_scale", "applicable", "unconfirmed"
 
 
-def version_report(storage: Storage, reference: str, grouping: Grouping) -> str:
+def version_report(storage: Storage, reference: str, query: ScoresQuery) -> str:
     """Return an HTML report on a version: its data, method and scores."""
     with storage.database.reading() as connection:
         manifest = versions.manifest(connection, *versions.resolve(connection, reference))
-    return _render(storage, manifest, grouping, warnings=manifest.warnings)
+    return _render(storage, manifest, query, warnings=manifest.warnings)
 
 
 def map_report(
@@ -47,7 +47,7 @@ def map_report(
     return _render(
         storage,
         manifest,
-        Grouping(),
+        ScoresQuery(),
         map=made,
         warnings=notices(made),
         pictures={
@@ -57,11 +57,11 @@ def map_report(
     )
 
 
-def _render(storage: Storage, manifest: Manifest, grouping: Grouping, **context: object) -> str:
+def _render(storage: Storage, manifest: Manifest, query: ScoresQuery, **context: object) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["figure"] = lambda x, spec=".2f": "-" if x is None else format(x, spec)
     text = files("hazegrid.workflows.exposure").joinpath("report.html").read_text("utf-8")
-    reviewed = version_scores(storage, manifest, grouping).validation
+    reviewed = version_scores(storage, manifest, query).validation
     held_out = version_files.read_table(storage.models, manifest, version_files.HELD_OUT)
     return environment.from_string(text).render(
         m=manifest,

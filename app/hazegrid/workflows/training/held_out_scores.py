@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, model_validator
 from hazegrid.errors import Invalid, listing
 from hazegrid.readers.tables.columns import column_name
 from hazegrid.science.arrays import Ints
+from hazegrid.science.time.periods import Period
 from hazegrid.science.validation.agreement import RegionScores, Review
 from hazegrid.science.validation.metrics import Scores, score
 from hazegrid.science.validation.scheme_scores import SchemeScores
@@ -21,6 +22,9 @@ from hazegrid.store.models.manifest import Manifest
 from hazegrid.store.network import stations
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime.fields import Name, Request
+from hazegrid.workflows.serving.questions import Limit
+from hazegrid.workflows.training.above_limits import AboveLimit, above_limits, thresholds
+from hazegrid.workflows.training.held_out_baseline import baseline
 
 _SITE = ["station_id", "lon", "lat"]
 _MOST_USUAL_REGIONS = 100
@@ -33,15 +37,20 @@ class Grouping(Request):
     attribute: str | None = Field(None, description="A station attribute, in place of a set")
 
     @model_validator(mode="after")
-    def _is_one(self) -> Self:
+    def _is_one_grouping(self) -> Self:
         if self.regions and self.attribute:
             raise Invalid("Give either `regions` or `attribute`, and not both.")
         return self
 
 
+class ScoresQuery(Limit, Grouping):
+    """The limit is that of the hits, misses and false alarms. Without one, the usual ones serve."""
+
+
 class ReviewedScheme(Review, Scores):
     scheme: str
     attribute: str | None
+    above_limits: list[AboveLimit]
 
 
 class VersionScores(BaseModel):
@@ -69,11 +78,13 @@ class _Groups:
         ]
 
 
-def version_scores(storage: Storage, manifest: Manifest, grouping: Grouping) -> VersionScores:
+def version_scores(storage: Storage, manifest: Manifest, query: ScoresQuery) -> VersionScores:
     """Score each of a version's validations again, from its stored held-out estimates."""
+    last = Period.parse(manifest.periods[-1], manifest.december_before)
+    limits = thresholds(query, manifest, last)
     table = version_files.read_table(storage.models, manifest, version_files.HELD_OUT)
     with storage.database.reading() as connection:
-        groups = _groups(connection, table, grouping)
+        groups = _groups(connection, table, query)
     reviewed = []
     for number, each in enumerate(manifest.validation):
         rows = table.filter(validation=number)
@@ -85,6 +96,8 @@ def version_scores(storage: Storage, manifest: Manifest, grouping: Grouping) -> 
         if groups:
             review.regions, review.by_region = groups.name, groups.scores(rows)
         fields = dict(review) | dict(_scores(rows))
+        idw = baseline(storage, manifest, number, rows)
+        fields["above_limits"] = above_limits(limits, observed, predicted, idw)
         reviewed.append(ReviewedScheme(**fields, scheme=each.scheme, attribute=each.attribute))
     return VersionScores(model=manifest.model, version=manifest.version, validation=reviewed)
 

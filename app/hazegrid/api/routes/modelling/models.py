@@ -16,8 +16,8 @@ from hazegrid.science.models import KINDS
 from hazegrid.store import maps
 from hazegrid.store.models import version_files, versions
 from hazegrid.store.models.manifest import Manifest, Summary
-from hazegrid.workflows.training import check_version, recipes, retrain, train, unseen
-from hazegrid.workflows.training.held_out_scores import Grouping, VersionScores, version_scores
+from hazegrid.workflows.training import check_version, recipes, retrain, train
+from hazegrid.workflows.training.held_out_scores import ScoresQuery, VersionScores, version_scores
 
 router = resource("Models")
 
@@ -113,20 +113,20 @@ def download_held_out(
 
 @router.get("/models/{name}/versions/{version}/scores")
 def get_scores(
-    storage: Store, name: str, version: Which, grouping: Annotated[Grouping, Query()]
+    storage: Store, name: str, version: Which, query: Annotated[ScoresQuery, Query()]
 ) -> VersionScores:
-    """Score the held-out estimates: in space and time, by season, by region, and where highest."""
-    return version_scores(storage, get_version(storage, name, version), grouping)
+    """Score the held-out estimates: in space and time, by season, by region, and above limits."""
+    return version_scores(storage, get_version(storage, name, version), query)
 
 
 @router.get("/models/{name}/versions/{version}/report", response_class=HTMLResponse)
 def get_report(
-    storage: Store, name: str, version: Which, grouping: Annotated[Grouping, Query()]
+    storage: Store, name: str, version: Which, query: Annotated[ScoresQuery, Query()]
 ) -> str:
     """Return an HTML report on the version's data, method, scores and limits."""
     from hazegrid.workflows.exposure import report  # Matplotlib would slow every start
 
-    return report.version_report(storage, f"{name}@{version}", grouping)
+    return report.version_report(storage, f"{name}@{version}", query)
 
 
 @router.post("/models/{name}/versions/{version}/check", status_code=202)
@@ -135,12 +135,11 @@ def check_against_new_readings(
     name: NameInPath,
     version: Which,
     submit: Submit,
-    request: unseen.Unseen | None = None,
+    request: check_version.CheckRequest | None = None,
 ) -> Job:
     """Score the version on new readings. Each is predicted without its own station."""
     number = get_version(storage, name, version).version
-    periods = request.periods if request else None
-    job = check_version.VersionCheck(model=name, version=number, periods=periods)
+    job = check_version.VersionCheck(model=name, version=number, **dict(request or {}))
     return submit(check_version.HANDLER, job)
 
 

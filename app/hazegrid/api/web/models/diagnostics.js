@@ -41,6 +41,31 @@ async function heldOutPairs(path, validation) {
   return rows.map((cells) => columns.map((n) => parseFloat(cells[n]))).filter((pair) => pair.every(Number.isFinite));
 }
 
+const LIMIT_COLUMNS = [
+  ["Limit (µg/m³)", (each) => each.threshold, (limit) => number(limit, 1)],
+  ["Estimates", (each) => each.by],
+  ["Hits", (each) => each.hits, (count) => number(count, 0)],
+  ["Misses", (each) => each.misses, (count) => number(count, 0)],
+  ["False alarms", (each) => each.false_alarms, (count) => number(count, 0)],
+  ["Hit rate", (each) => each.hit_rate, (share) => percent(share)],
+  ["False alarm ratio", (each) => each.false_alarm_ratio, (share) => percent(share)],
+  ["Critical success index", (each) => each.critical_success_index, (index) => number(index, 2)],
+];
+
+function aboveLimits(scores) {
+  const rows = scores.above_limits.flatMap(({ idw, ...own }) => [
+    { ...own, by: "This version" },
+    ...(idw ? [{ ...own, ...idw, by: "idw" }] : []),
+  ]);
+  return [
+    table(LIMIT_COLUMNS, rows),
+    note(
+      `Held out by ${schemeOf(scores)}. In a hit, the reading and the estimate are both above the limit. `,
+      "In a miss only the reading is, and in a false alarm only the estimate.",
+    ),
+  ];
+}
+
 export async function diagnostics({ model, version }) {
   const path = `/v1/models/${model}/versions/${version}`;
   const { validation, headline, by_distance: distances, importance, ...manifest } = await get(path);
@@ -49,8 +74,9 @@ export async function diagnostics({ model, version }) {
     validation.find((each) => each.scheme === headline?.scheme && each.attribute === headline.attribute) ??
     validation.toSorted((a, b) => b.rmse - a.rmse)[0];
   const index = validation.indexOf(shown);
+  const [pairs, reviewed] = index >= 0 ? await Promise.all([heldOutPairs(path, index), get(`${path}/scores`)]) : [];
   const charts = [
-    index >= 0 && agreement(`Held out by ${schemeOf(shown)}`, await heldOutPairs(path, index)),
+    pairs && agreement(`Held out by ${schemeOf(shown)}`, pairs),
     distances.length > 0 &&
       curves(
         "Error by distance",
@@ -88,6 +114,7 @@ export async function diagnostics({ model, version }) {
             validation,
           ),
           scoresNote(validation),
+          aboveLimits(reviewed.validation[index]),
         ]
       : note("This version was not validated."),
     el("div", { class: "charts" }, charts),
