@@ -152,6 +152,7 @@ def make_map(
     print_json(result) if as_json else terminal.table("Maps", ["Period", "Id"], rows, 2)
     if result["stack"] and not as_json:
         terminal.say(f"The stack is {result['stack']}.")
+    report.age(dict(result))
     report.map_notices(described)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any, cast
 
 from hazegrid.cli import terminal
@@ -195,6 +196,20 @@ def _readings_notice(readings: str, changed: bool | None) -> None:
     terminal.say(text, "yellow" if changed else None)
 
 
+def age(answer: Json) -> None:
+    """Print how long ago the period ended, if it was asked for by `latest`."""
+    if "period_end" not in answer:
+        return
+    hours = (
+        datetime.now(UTC) - datetime.fromisoformat(answer["period_end"])
+    ).total_seconds() / 3600
+    span = f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:,.0f} days"
+    text = f"The period ended {span} ago." if hours > 0 else "The period has not ended yet."
+    if answer["overdue"]:
+        text += " Newer ones are overdue, so this does not show the air now."
+    terminal.say(text, "yellow" if answer["overdue"] else None)
+
+
 def warnings(sentences: Iterable[str]) -> None:
     """Print each distinct warning once."""
     for sentence in dict.fromkeys(sentences):
@@ -324,6 +339,7 @@ def estimates(result: Json) -> None:
     version = f"{result['model']}@{result['version']}"
     title = f"{version}, in {result['unit']}, with {result['level']:.0%} intervals"
     terminal.table(title, ["Period", label(result["pollutant"]), "Lower", "Upper", "Remarks"], rows)
+    age(result)
     for readings in sorted({step["readings"] for step in steps} - {None}):
         _readings_notice(readings, result["training_inputs_changed"])
 

@@ -12,7 +12,14 @@ class Trained(TypedDict):
     skipped_periods: list[str]
 
 
-class MapMade(TypedDict):
+class Aged(TypedDict, total=False):
+    """An answer has these if its request uses `latest`."""
+
+    period_end: str
+    overdue: bool
+
+
+class MapMade(Aged):
     id: str
     reused: bool
     computed: int
@@ -62,7 +69,7 @@ class Step(NamedValue):
     aqi_reason: NotRequired[str | None]
 
 
-class PointEstimate(Step, Quantity):
+class PointEstimate(Step, Quantity, Aged):
     model: str
     version: int
     level: float
@@ -73,7 +80,7 @@ class PointEstimate(Step, Quantity):
     bands: dict[str, float | None]
 
 
-class Series(Quantity):
+class Series(Quantity, Aged):
     model: str
     version: int
     level: float

@@ -1,15 +1,23 @@
-"""Cache headers for addresses whose content changes."""
+"""Headers for addresses whose content changes: how old it is, and how long it may be kept."""
 
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from importlib.metadata import version
 
 from fastapi import Request, Response
 
+from hazegrid.workflows.serving.age import seconds_since
+
 MAX_AGE_SECONDS = 60
 
 _RELEASE = version("hazegrid")  # another release may draw the same map otherwise
+
+
+def age_header(period_end: datetime | None) -> dict[str, str]:
+    """Return the header with the seconds since a period ended; none without a period."""
+    return {"Hazegrid-Age": str(seconds_since(period_end))} if period_end else {}
 
 
 def revalidated(

@@ -11,8 +11,10 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from pydantic_core import to_json
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from hazegrid.api.http.caching import age_header
 from hazegrid.api.http.context import Context
 from hazegrid.api.routes.estimates.predictions import POINT_ROUTE, PointQuery
 from hazegrid.science.arrays import FEW
@@ -29,21 +31,23 @@ class QuickPoints:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         wanted = scope.get("path") == POINT_ROUTE.path and scope.get("method") == "GET"
-        if not (body := wanted and await self._answer(scope)):
+        if not (answer := wanted and await self._answer(scope)):
             await self._app(scope, receive, send)
             return
-        scope["route"] = POINT_ROUTE
+        scope["route"], body = POINT_ROUTE, to_json(answer)
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        if period_end := answer.get("period_end"):
+            headers += Headers(age_header(period_end)).raw
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    async def _answer(self, scope: Scope) -> bytes | None:
+    async def _answer(self, scope: Scope) -> dict[str, Any] | None:
         with suppress(Exception):  # the route meets it again, and turns it into an answer
             await POINT_ROUTE.authorise(scope, self._context)
             query = PointQuery.model_validate(dict(parse_qsl(scope["query_string"].decode(), True)))
             # An index may need earlier hours from the database.
             if not query.index and (model := self._context.model_at_hand(query)):
-                return to_json(await self._in_batch(model, query))
+                return await self._in_batch(model, query)
         return None
 
     async def _in_batch(self, model: PointModel, query: PointQuery) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The production version's newest map, and how old it is."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 from pydantic import Field
 
@@ -14,16 +14,12 @@ from hazegrid.store.models import versions
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.maps import stored_maps
 from hazegrid.workflows.runtime import memory
-
-# Feeds publish an hour up to two hours after it has ended.
-_LEAST_PATIENCE = timedelta(hours=3)
+from hazegrid.workflows.serving.age import OVERDUE, PERIOD_END, Age
 
 
 class LatestMap(stored_maps.Map):
-    period_end: datetime = Field(description="For a day or longer, the midnight in UTC")
-    overdue: bool = Field(
-        description="The period ended more than three hours ago, and more than twice its length"
-    )
+    period_end: datetime = Field(description=PERIOD_END)
+    overdue: bool = Field(description=OVERDUE)
 
 
 @dataclass(frozen=True)
@@ -56,14 +52,9 @@ class Latest:
         return self.stored.description.id
 
     @property
-    def age(self) -> timedelta:
-        """Since the period ended."""
-        return max(datetime.now(UTC) - self.period.end, timedelta())
-
-    @property
     def warnings(self) -> list[str]:
         """A sentence if the map is overdue."""
-        if self.age <= max(_LEAST_PATIENCE, timedelta(hours=2 * self.period.hours)):
+        if not Age.of(self.period).is_overdue:
             return []
         return [f"The newest map is of {self.period}, so it does not show the air now."]
 
@@ -72,4 +63,4 @@ class Latest:
         with storage.database.reading() as connection:
             made = stored_maps.describe(storage, connection, self.stored.description)
         fields = dict(made) | {"warnings": self.warnings + made.warnings}
-        return LatestMap(**fields, period_end=self.period.end, overdue=bool(self.warnings))
+        return LatestMap(**fields, **Age.of(self.period).fields)

@@ -15,11 +15,10 @@ from hazegrid.store.maps import WhichReadings
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue.network import periods_holding, recorded_periods
 from hazegrid.workflows.runtime import memory
+from hazegrid.workflows.serving.age import LATEST, Age, steps_back
 from hazegrid.workflows.serving.binder import Binder, Choice, check_length, revision
 from hazegrid.workflows.serving.estimator import Estimator, Span, spans
 from hazegrid.workflows.serving.loading import Version, numbered
-
-LATEST = "latest"
 
 
 def bind(
@@ -43,9 +42,16 @@ def with_latest(storage: Storage, connection: Connection, choice: Choice, text: 
     """Write out `latest` in periods and ranges. `latest-23` is 23 periods before it."""
 
     def label(match: re.Match[str]) -> str:
-        return str(latest(storage, connection, choice).shifted(int(match[1] or 0)))
+        return str(latest(storage, connection, choice).shifted(-int(match[1] or 0)))
 
-    return re.sub(rf"\b{LATEST}(-\d{{1,4}})?\b", label, text)
+    return LATEST.sub(label, text)
+
+
+def age_of(storage: Storage, connection: Connection, choice: Choice, text: str) -> Age | None:
+    """Return the age of the newest period that the text names by `latest`, if it names any."""
+    if (steps := steps_back(text)) is None:
+        return None
+    return Age.of(latest(storage, connection, choice).shifted(-steps), steps)
 
 
 def _remembered(
@@ -63,7 +69,7 @@ def _remembered(
 
 def latest(storage: Storage, connection: Connection, choice: Choice) -> Period:
     """Return the newest period that has inputs enough to be answered."""
-    key = storage, choice.version.manifest.reference, choice.readings, LATEST
+    key = storage, choice.version.manifest.reference, choice.readings, "latest"
     changes = (revisions.current(connection, topic) for topic in ("readings", "layers"))
     # An hour that was sent too early comes to count, without any change.
     now = Period.at(datetime.now(UTC), "hour")

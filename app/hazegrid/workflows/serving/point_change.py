@@ -15,6 +15,7 @@ from hazegrid.science.validation.folds import BLOCK_DEGREES, block_key
 from hazegrid.store.models import version_files
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime import memory
+from hazegrid.workflows.serving.age import Aged
 from hazegrid.workflows.serving.binder import Choice
 from hazegrid.workflows.serving.loading import Version
 from hazegrid.workflows.serving.predict import PointEstimate, PointModel, at_each
@@ -29,7 +30,7 @@ _OF_WHOLE_STATIONS = ["station", "block", "buffer", "map", "attribute"]
 _KEY = ["validation", "station_id"]
 
 
-class PointChange(Quantity):
+class PointChange(Aged, Quantity):
     change: float | None = Field(description="The estimate `after`, less the one `before`")
     lower: float | None = Field(description="Of the interval for a monitor's change here")
     upper: float | None
@@ -60,8 +61,11 @@ def at_point(
     lower = upper = None
     if None not in (*ends[0], *ends[1]):
         lower, upper = changes.interval(a, ends[0], b, ends[1], correlation or 0)
+    ages = (model.age for model in (first, second) if model.age)
+    age = max(ages, key=lambda each: each.period_end, default=None)
     return PointChange(
         **quantity,
+        **(age.fields if age else {}),
         change=None if None in (a, b) else b - a,
         lower=lower,
         upper=upper,

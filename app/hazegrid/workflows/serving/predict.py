@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from hazegrid.store.maps import DAYS_USED, WITHOUT_READINGS, WhichReadings
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime.concentrations import NamedValue
 from hazegrid.workflows.serving import training_inputs
+from hazegrid.workflows.serving.age import Age, Aged, steps_back
 from hazegrid.workflows.serving.binder import Choice
 from hazegrid.workflows.serving.binding import bind, bound_spans
 from hazegrid.workflows.serving.estimator import Estimator
@@ -44,7 +45,7 @@ _BY_POINT = (
 _TRUTH = {None: None, 0.0: False, 1.0: True}
 
 
-class _Estimates(Quantity, NamedValue[Number], Generic[Number, Flag, Text, Names]):
+class _Estimates(Aged, Quantity, NamedValue[Number], Generic[Number, Flag, Text, Names]):
     """The estimate has its pollutant's name. It is null, with a reason, where there is none."""
 
     lower: Number = Field(description="Of the interval for a reading here, at `level`")
@@ -91,6 +92,8 @@ class PointModel:
     about: dict[str, Any]
     """The fields that all its answers share."""
     version: Version
+    age: Age | None = None
+    """Of a period that was asked for by `latest`."""
 
     @classmethod
     def of(cls, storage: Storage, key: ModelKey) -> "PointModel":
@@ -99,7 +102,11 @@ class PointModel:
             estimator = bind(storage, connection, *key)
             changed = training_inputs.have_changed(connection, version := estimator.version)
             provisional = training_inputs.is_provisional(connection, version, estimator.period)
-        return cls.bound(estimator, estimator.prepared, changed, provisional)
+        model, steps = (
+            cls.bound(estimator, estimator.prepared, changed, provisional),
+            steps_back(key[1]),
+        )
+        return model if steps is None else replace(model, age=Age.of(model.period, steps))
 
     @classmethod
     def bound(
@@ -207,6 +214,8 @@ def at_each(
         answers.append(answer := fields.copy())
         if models[n] is not models[0]:
             answer.update(models[n].about, unit=question.unit)
+        if age := models[n].age:
+            answer.update(age.fields)
         answer.update(zip(by_point, own, strict=True))
         answer["bands"] = {} if own[0] is None else {name: band[n] for name, band in bands}
     return answers
@@ -244,7 +253,9 @@ def predict_points(
     storage: Storage, question: PointQuestion, points: Sequence[tuple[float, float]]
 ) -> PointEstimates:
     """Estimate at points, each a longitude and a latitude."""
-    return PointEstimates(**at_points(PointModel.of(storage, question.model_key), question, points))
+    model = PointModel.of(storage, question.model_key)
+    fields = at_points(model, question, points)
+    return PointEstimates(**fields, **(model.age.fields if model.age else {}))
 
 
 def _listed(values: Floats) -> list[float | None]:

@@ -16,8 +16,9 @@ from hazegrid.store.maps import DAYS_USED, WITHOUT_READINGS, WhichReadings
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime.concentrations import NamedValue
 from hazegrid.workflows.serving import training_inputs
+from hazegrid.workflows.serving.age import Aged
 from hazegrid.workflows.serving.binder import Choice, check_length
-from hazegrid.workflows.serving.binding import bound_spans, with_latest
+from hazegrid.workflows.serving.binding import age_of, bound_spans, with_latest
 from hazegrid.workflows.serving.estimator import Span
 from hazegrid.workflows.serving.indexes import Aqi, Indexed
 from hazegrid.workflows.serving.loading import Version
@@ -42,7 +43,7 @@ class Step(Indexed[Aqi, str], NamedValue[float]):
     )
 
 
-class Series(Quantity):
+class Series(Aged, Quantity):
     model: str
     version: int
     level: float
@@ -56,6 +57,7 @@ def series(storage: Storage, question: PointQuestion, lon: float, lat: float) ->
         choice = Choice.of(storage, connection, question.model, question.readings)
         version, manifest = choice.version, choice.version.manifest
         periods = _periods(version, with_latest(storage, connection, choice, question.period))
+        age = age_of(storage, connection, choice, question.period)
         question.limit_for(periods[0], manifest)
         manifest.micrograms_per(question.unit)
         spans, refused = bound_spans(storage, connection, choice, periods)
@@ -78,6 +80,7 @@ def series(storage: Storage, question: PointQuestion, lon: float, lat: float) ->
             steps[step["period"]] = step | {"provisional": each.period in provisional}
     return Series.model_validate(
         manifest.quantity
+        | (age.fields if age else {})
         | {
             "unit": question.unit,
             "model": manifest.model,

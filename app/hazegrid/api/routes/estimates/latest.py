@@ -7,7 +7,7 @@ from fastapi import Path, Query, Request, Response
 from pydantic import Field
 
 from hazegrid.api.http.access import Store, resource
-from hazegrid.api.http.caching import revalidated
+from hazegrid.api.http.caching import age_header, revalidated
 from hazegrid.api.http.downloads import Scratch, of_media_type
 from hazegrid.api.routes.estimates import map_statistics, maps, tiles
 from hazegrid.store.storage import Storage
@@ -49,7 +49,7 @@ def _answer(
         "Hazegrid-Map": made.id,
         "Hazegrid-Version": made.reference,
         "Hazegrid-Period": made.period,
-        "Hazegrid-Age": f"{latest.age.total_seconds():.0f}",
+        **age_header(latest.period.end),
     }
     return revalidated(request, (made.id, state), headers, respond)
 

@@ -1,6 +1,6 @@
-from typing import Annotated, cast
+from typing import Annotated, TypeVar, cast
 
-from fastapi import Query, Request
+from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
@@ -12,10 +12,12 @@ from hazegrid.api.http.access import (
     check_public_points,
     resource,
 )
+from hazegrid.api.http.caching import age_header
 from hazegrid.api.http.context import Shared
 from hazegrid.api.http.queries import Points, parse_box
 from hazegrid.workflows.runtime.fields import Latitude, Longitude
 from hazegrid.workflows.serving import boxes, indexes, point_change, series
+from hazegrid.workflows.serving.age import Aged
 from hazegrid.workflows.serving.predict import (
     PointEstimate,
     PointEstimates,
@@ -25,6 +27,13 @@ from hazegrid.workflows.serving.predict import (
 from hazegrid.workflows.serving.questions import PointQuestion
 
 router = resource("Predictions")
+
+Answer = TypeVar("Answer", bound=Aged)
+
+
+def _with_age(response: Response, answer: Answer) -> Answer:
+    response.headers.update(age_header(answer.period_end))
+    return answer
 
 
 class PlaceQuery(PointQuestion):
@@ -41,26 +50,29 @@ class PointsRequest(indexes.IndexQuestion):
 
 
 @router.get("/predictions/point", openapi_extra=AS_POINTS)
-async def predict_at_point(context: Shared, query: Annotated[PointQuery, Query()]) -> PointEstimate:
+async def predict_at_point(
+    context: Shared, response: Response, query: Annotated[PointQuery, Query()]
+) -> PointEstimate:
     """Estimate at one place, with an interval."""
     model, point = await context.model(query), (query.lon, query.lat)
     [answer] = await run_in_threadpool(at_each, [model], query, [point])
     if query.index:
         answer |= await run_in_threadpool(indexes.at_point, context.storage, query, answer, point)
-    return PointEstimate(**answer)
+    return _with_age(response, PointEstimate(**answer))
 
 
 POINT_ROUTE = cast(GuardedRoute, router.routes[-1])
 
 
 @router.post("/predictions/points", openapi_extra=READING)
-def predict_at_points(storage: Store, request: PointsRequest, http: Request) -> PointEstimates:
+def predict_at_points(
+    storage: Store, request: PointsRequest, http: Request, response: Response
+) -> PointEstimates:
     """Estimate at many places in one period."""
     check_public_points(http, len(request.points))
     answer = predict_points(storage, request, request.points)
-    return answer.model_copy(
-        update=indexes.at_points(storage, request, dict(answer), request.points)
-    )
+    index = indexes.at_points(storage, request, dict(answer), request.points)
+    return _with_age(response, answer.model_copy(update=index))
 
 
 class SeriesQuery(PointQuery):
@@ -75,11 +87,13 @@ class BoxQuery(PointQuestion):
 
 
 @router.get("/predictions/series")
-def predict_over_periods(storage: Store, query: Annotated[SeriesQuery, Query()]) -> series.Series:
+def predict_over_periods(
+    storage: Store, response: Response, query: Annotated[SeriesQuery, Query()]
+) -> series.Series:
     """Estimate at one place in each of many periods."""
     answer = series.series(storage, query, query.lon, query.lat)
     indexes.add_to_series(storage, query, dict(answer), (query.lon, query.lat))
-    return answer
+    return _with_age(response, answer)
 
 
 class ChangeQuery(PlaceQuery):
@@ -88,13 +102,17 @@ class ChangeQuery(PlaceQuery):
 
 @router.get("/predictions/change")
 def predict_change(
-    storage: Store, query: Annotated[ChangeQuery, Query()]
+    storage: Store, response: Response, query: Annotated[ChangeQuery, Query()]
 ) -> point_change.PointChange:
     """Estimate the change at one place from `period` to another, with an interval."""
-    return point_change.at_point(storage, query, query.to, (query.lon, query.lat))
+    return _with_age(
+        response, point_change.at_point(storage, query, query.to, (query.lon, query.lat))
+    )
 
 
 @router.get("/predictions/box")
-def predict_in_box(storage: Store, query: Annotated[BoxQuery, Query()]) -> boxes.Box:
+def predict_in_box(
+    storage: Store, response: Response, query: Annotated[BoxQuery, Query()]
+) -> boxes.Box:
     """Estimate on a small grid of cells at once. A larger one needs a map."""
-    return boxes.box(storage, query, parse_box(query.bbox), query.resolution)
+    return _with_age(response, boxes.box(storage, query, parse_box(query.bbox), query.resolution))

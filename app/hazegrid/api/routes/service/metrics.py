@@ -19,6 +19,7 @@ from hazegrid.store.storage import Storage
 from hazegrid.workflows.maps import monitoring
 from hazegrid.workflows.maps.latest import Latest
 from hazegrid.workflows.runtime import memory
+from hazegrid.workflows.serving.age import seconds_since
 
 router = resource("Health", prefix="")
 
@@ -67,7 +68,7 @@ class _Air(Collector):
         yield readings
         mapped = Gauge("hazegrid_latest_map_age_seconds", _AGE, labels=_OF_A_MAP)
         for latest in latest_maps:
-            mapped.add_metric(_labels(latest), round(latest.age.total_seconds()))
+            mapped.add_metric(_labels(latest), seconds_since(latest.period.end))
         yield mapped
         by_set = self._regions.figures(latest_maps)
         for column, (name, meaning) in _OF_REGIONS.items():
