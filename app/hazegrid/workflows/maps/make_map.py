@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import Path
 
 import shapely
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from hazegrid.errors import Conflict, Invalid, listing
 from hazegrid.jobs.handler import Handler, Run
@@ -29,8 +29,9 @@ from hazegrid.workflows.maps.stored_maps import current_inputs, mask_digest
 from hazegrid.workflows.runtime import parallel
 from hazegrid.workflows.runtime.fields import Name, digest
 from hazegrid.workflows.serving import training_inputs
+from hazegrid.workflows.serving.age import Age, Aged
 from hazegrid.workflows.serving.binder import Choice
-from hazegrid.workflows.serving.binding import bind, bound_to_each, with_latest
+from hazegrid.workflows.serving.binding import age_of, bind, bound_to_each, with_latest
 from hazegrid.workflows.serving.estimator import Estimator, spans
 from hazegrid.workflows.serving.questions import Question
 
@@ -55,7 +56,11 @@ class MapRequest(Question):
         return ".." in self.period
 
 
-class MapMade(BaseModel):
+class MapJob(MapRequest):
+    age: Age | None = None
+
+
+class MapMade(Aged):
     id: str = Field(description="Of the first map")
     reused: bool = Field(description="Whether every map existed already")
     computed: int = Field(description="How many did not")
@@ -64,12 +69,13 @@ class MapMade(BaseModel):
     refused: dict[str, str] = Field(description="Of a range, the periods that have no map, and why")
 
 
-def pinned(storage: Storage, request: MapRequest) -> MapRequest:
+def pinned(storage: Storage, request: MapRequest) -> MapJob:
     """Resolve the alias and `latest` now, as they may change while a job waits."""
     with storage.database.reading() as connection:
         choice = Choice.of(storage, connection, request.model, request.readings)
         manifest, period = choice.version.manifest, request.period
         grids.get(connection, request.grid)
+        age = age_of(storage, connection, choice, period)
         if request.is_range:
             period = with_latest(storage, connection, choice, period)
             first = expand([period], manifest.december_before)[0]
@@ -77,7 +83,7 @@ def pinned(storage: Storage, request: MapRequest) -> MapRequest:
             first = bind(storage, connection, manifest.reference, period, choice.readings).period
             period = str(first)
     request.limit_for(first, manifest)
-    return request.model_copy(update=choice.question(period=period))
+    return MapJob(**dict(request) | choice.question(period=period), age=age)
 
 
 @dataclass(frozen=True)
@@ -124,9 +130,10 @@ def _plan(storage: Storage, request: MapRequest, labels: Sequence[str]) -> _Plan
     return _Plan(grid, mask, planned, refused)
 
 
-def make_maps(run: Run, request: MapRequest) -> MapMade:
+def make_maps(run: Run, job: MapJob) -> MapMade:
     """Make each period's map, unless a sound one has the same inputs. A range commits in pieces."""
     run.progress(0, "Gathering the inputs")
+    request = MapRequest(**job.model_dump(exclude={"age"}))  # which is no part of a map's id
     plan = _plan(run.storage, request, [request.period])
     with run.storage.database.writing() as connection:
         asked = maps.ask_again(connection, [each.id for each in plan.maps])
@@ -147,6 +154,7 @@ def make_maps(run: Run, request: MapRequest) -> MapMade:
         maps=ids,
         stack=_add_stack(run, plan, ids) if request.is_range else None,
         refused=refused,
+        **(job.age.fields if job.age else {}),
     )
 
 
@@ -298,4 +306,4 @@ class _Maker:
                     run.storage.files.write_file(first.key(name), scratch / name)
 
 
-HANDLER = Handler("map", "maps", MapRequest, make_maps, commits_in_pieces=True)
+HANDLER = Handler("map", "maps", MapJob, make_maps, commits_in_pieces=True)
