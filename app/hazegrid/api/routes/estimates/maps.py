@@ -6,6 +6,7 @@ from pydantic import Field
 
 from hazegrid import limits
 from hazegrid.api.http.access import Store, needs, resource
+from hazegrid.api.http.caching import age_header
 from hazegrid.api.http.changes import Change
 from hazegrid.api.http.downloads import LargeFile, Scratch, Streamed, attachment, of_media_type
 from hazegrid.api.http.paging import Listing, Paging
@@ -38,12 +39,16 @@ class DownloadQuery(Colouring):
 
 
 @router.post("/maps", status_code=202, openapi_extra=needs("reader"))
-def create_map(storage: Store, request: make_map.MapRequest, submit: Submit) -> Job:
+def create_map(
+    storage: Store, request: make_map.MapRequest, submit: Submit, response: Response
+) -> Job:
     """Make maps. The result has `id`, `maps` by period, and a range's `stack`.
 
     An identical map is reused.
     """
-    return submit(make_map.HANDLER, make_map.pinned(storage, request))
+    job = make_map.pinned(storage, request)
+    response.headers.update(age_header(job.age.period_end if job.age else None))
+    return submit(make_map.HANDLER, job)
 
 
 @router.get("/maps")
