@@ -9,7 +9,7 @@ from hazegrid.api.http import recent
 from hazegrid.science.time.periods import Period
 from hazegrid.workflows.serving import age
 from tests import world
-from tests.harness import KEY
+from tests.harness import KEY, refused
 from tests.in_process import command
 from tests.integration.estimates.test_drawing import QUICK
 from tests.integration.estimates.test_latest import add_hour
@@ -87,6 +87,14 @@ def test_a_cached_point_grows_old_with_the_clock(loaded, name, hour, monkeypatch
     monkeypatch.setattr(age, "datetime", Later)
     answer = ask(loaded, "point", name, "latest", **PLACE)
     assert (answer.headers["hazegrid-age"], answer.json()["overdue"]) == ("10801", True)
+
+
+def test_a_period_before_the_calendar_is_refused(loaded, name):
+    loaded.train(name, periods=["2015"], **QUICK)
+    with refused(422, "latest-9999 lies before the year 1"):
+        loaded.point(name, 105, 35, "latest-9999")
+    with refused(422, "latest-2015 lies before the year 1"):
+        loaded.post("/v1/maps", model=name, period="latest-2015..latest", grid="land")
 
 
 def test_a_feed_that_has_stopped_is_overdue(loaded, name):

@@ -42,7 +42,7 @@ def with_latest(storage: Storage, connection: Connection, choice: Choice, text: 
     """Write out `latest` in periods and ranges. `latest-23` is 23 periods before it."""
 
     def label(match: re.Match[str]) -> str:
-        return str(latest(storage, connection, choice).shifted(-int(match[1] or 0)))
+        return str(_before(latest(storage, connection, choice), int(match[1] or 0)))
 
     return LATEST.sub(label, text)
 
@@ -51,7 +51,14 @@ def age_of(storage: Storage, connection: Connection, choice: Choice, text: str) 
     """Return the age of the newest period that the text names by `latest`, if it names any."""
     if (steps := steps_back(text)) is None:
         return None
-    return Age.of(latest(storage, connection, choice).shifted(-steps), steps)
+    return Age.of(_before(latest(storage, connection, choice), steps), steps)
+
+
+def _before(newest: Period, steps: int) -> Period:
+    period = newest.shifted(-steps)
+    if period.length in ("season", "year") and period.months[0][0] < 1:
+        raise Invalid(f"latest is {newest}, so latest-{steps} lies before the year 1.")
+    return period
 
 
 def _remembered(
