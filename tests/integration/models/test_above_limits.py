@@ -65,7 +65,7 @@ def test_a_standard_or_a_threshold_chooses_the_limit(loaded, name):
     (above,) = scores_of(loaded, name, threshold=42)[0]["above_limits"]
     report = loaded.http.get(f"/v1/models/{name}/versions/1/report?threshold=42").text
     cells = "".join(f"<td>{count}" for count in counts(above))
-    assert f"<td>42<td>This version{cells}" in report
+    assert f"<td>42<td>Model{cells}" in report
     assert f"<td>idw{cells}" in report
 
 
