@@ -276,13 +276,17 @@ def counts(result: Json) -> str:
 
 
 def skipped(result: Json) -> None:
-    """Print what an import replaced, each pollutant's counts, and what it left out."""
+    """Print what an import replaced, each pollutant's counts, its moves, and what it left out."""
     if "replaced" in result:
         terminal.say(f"  {result['message']}", "yellow" if result["replaced"] else "")
         return
     if len(pollutants := result.get("pollutants", {})) > 1:
         for name in filter(pollutants.get, POLLUTANTS):
             terminal.say(f"  {name}: {counts(pollutants[name])}")
+    for move in result.get("moves", []):
+        how = f"moved from {move['since']}" if move["since"] else "was corrected"
+        said = f"  {move['station_id']} {how}, by {move['distance_km']:.1f} km"
+        terminal.say(said + ": undone" * move["undone"], "yellow")
     for each in result.get("reasons", []):
         lines = ", ".join(map(str, each["lines"][:5]))
         where = ", ".join(filter(None, [each["file"], lines and f"lines {lines}"]))

@@ -83,16 +83,23 @@ def distinct(sites: Sequence[StationRow]) -> list[StationRow]:
         if distance_km(site.lon, site.lat, earlier.lon, earlier.lat) > MOVE_KM:
             raise Invalid(
                 f"The files put {site.station_id} at two places. Import them one by one, with "
-                "`on_move`."
+                "`on_move`. For readings, `on_move` as mobile keeps each at its own place."
             )
         by_id[site.station_id] = replace(site, attributes=earlier.attributes | site.attributes)
     return list(by_id.values())
 
 
 def sites_in(
-    table: Table, decimal: str | None, skipping: Skipping, crs: str | None = None
+    table: Table,
+    decimal: str | None,
+    skipping: Skipping,
+    crs: str | None = None,
+    mobile: bool = False,
 ) -> list[StationRow]:
-    """Check a table of stations, and return its rows that have coordinates."""
+    """Check a table of stations, and return its rows that have coordinates.
+
+    Only if they are `mobile` may a station's rows lie at several places.
+    """
     station_id = pl.col("station_id")
     table.refuse(station_id.is_null(), "station_id", "is empty.")
     too_long = station_id.str.len_chars() > _LONGEST_ID
@@ -106,9 +113,10 @@ def sites_in(
     rows = skipping.drop(rows, at_zero, "no coordinates: 0, 0 stands for an unknown place")
     first = rows.select(pl.col("lon", "lat").first().over("station_id"))
     table.with_rows(rows).refuse(
-        pl.Series(distance_km(*rows.select("lon", "lat"), *first) > MOVE_KM),
+        pl.Series(distance_km(*rows.select("lon", "lat"), *first) > MOVE_KM) & (not mobile),
         "station_id",
-        "is listed earlier with other coordinates. Keep one of them.",
+        "is listed earlier with other coordinates. Keep one of them. If it moves, import its "
+        "readings with `on_move` as mobile.",
     )
     names = [
         name

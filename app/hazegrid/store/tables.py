@@ -85,6 +85,13 @@ former_places = _table(
     "former_places",
     Column("station", ForeignKey("stations.station", ondelete="CASCADE"), primary_key=True),
     Column("until", Date, primary_key=True),
+    Column(
+        "hour",
+        Integer,
+        primary_key=True,
+        server_default="0",
+        comment="The first hour at the next place; 0 for the start of the day",
+    ),
     Column("lon", Double, nullable=False),
     Column("lat", Double, nullable=False),
 )

@@ -52,7 +52,10 @@ def test_a_faulty_body(service, path, body, said):
 @pytest.mark.parametrize(
     ("fields", "said"),
     [
-        ({"on_move": "yes"}, "^on_move: It must be 'correction' or a date such as 2020-06-01. It"),
+        (
+            {"on_move": "yes"},
+            "^on_move: It must be 'mobile'.* 'correction' or a date such as 2020-06-01. It",
+        ),
         ({"columns": "pm25=Dust"}, '^columns: It must be a JSON object. It is "pm25=Dust".$'),
         ({"columns": '{"pm25": 3}'}, "^columns.pm25: It must be text. It is 3.$"),
         ({"pollutants": "nox"}, "It must be 'pm25', 'pm10'"),

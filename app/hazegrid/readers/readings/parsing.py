@@ -8,7 +8,7 @@ import polars as pl
 from hazegrid.errors import Invalid
 from hazegrid.readers.layouts.base import INVALID, SKIP, STATISTIC, UNKNOWN_STATION, ZONE
 from hazegrid.readers.readings.concentrations import concentrations
-from hazegrid.readers.readings.source import ReadingTable
+from hazegrid.readers.readings.source import PLACE, ReadingTable
 from hazegrid.readers.readings.validity import marked_invalid
 from hazegrid.readers.tables.records import FILE, LINE
 from hazegrid.readers.tables.skipped import Skipping
@@ -40,7 +40,7 @@ def parse(
 
     `stations` has station_id, station, timezone and lon. A station and time may come more than
     once, and then with an `instrument`. `settled` leaves one of each. With `keeps_skipped`, a row
-    without a valid value stays, and its value is null.
+    without a valid value stays, and its value is null. The columns of PLACE stay too.
     """
     if source.fault:
         raise Invalid(source.fault)
@@ -60,7 +60,8 @@ def parse(
         pl.when(rows).then(pl.lit(n, pl.Int16)) for n, rows in enumerate(reasons.values())
     ]
 
-    optional = [name for name in ("instrument", "clock", ZONE, FILE) if name in table.rows]
+    place = [name for name in PLACE.values() if name in table.rows]
+    optional = [name for name in ("instrument", "clock", ZONE, FILE, *place) if name in table.rows]
     rows = dated.table.rows.select(LINE, "station_id", dated.column, *optional).with_columns(
         pl.coalesce(*first_reason, pl.lit(None, pl.Int16)).alias(_REASON),
         value=measured.values,
@@ -81,7 +82,7 @@ def parse(
         for number, reason in enumerate(() if keeps_skipped else reasons):
             part = skipping.drop(part, pl.col(_REASON) == number, reason)
         part = skipping.drop(part, pl.col("station").is_null(), UNKNOWN_STATION)
-        kept.append(dated.placed(part, options.timezone).select(*_COLUMNS, *instrument))
+        kept.append(dated.placed(part, options.timezone).select(*_COLUMNS, *instrument, *place))
     return _with_earlier_celsius(pl.concat(kept), source)
 
 

@@ -11,11 +11,15 @@ from hazegrid.readers.layouts import (
 from hazegrid.readers.layouts.base import SKIP, Layout
 from hazegrid.readers.readings.options import ReadingOptions
 from hazegrid.readers.stations import LOW_COST, TIMEZONE, StationRow, sites_in
+from hazegrid.readers.tables.places import coordinates
 from hazegrid.readers.tables.quantities import Statistic
 from hazegrid.readers.tables.records import FILE, LINE
 from hazegrid.readers.tables.skipped import Skipping
 from hazegrid.readers.tables.table import Table
 from hazegrid.science.pollutants import PM25, Pollutant
+
+PLACE = {"lon": "#lon", "lat": "#lat"}
+"""The columns with a row's own coordinates in WGS 84. They are null where it has none."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,8 @@ class ReadingTable:
         named = {*self.options.pollutants, *(self.options.columns or ())}
         return self.pollutant == PM25 or self.is_alone or self.pollutant.name in named
 
-    @property
-    def sites(self) -> list[StationRow]:
-        """The stations for which the table gives coordinates."""
+    def sites(self, mobile: bool) -> list[StationRow]:
+        """Return the stations that have coordinates. A `mobile` one may have several places."""
         rows = self.table.rows
         if not {"lon", "lat"} <= set(rows.columns):
             return []
@@ -52,7 +55,22 @@ class ReadingTable:
         located = located.drop_nulls(["lon", "lat"]).unique(
             ["station_id", "lon", "lat"], keep="first", maintain_order=True
         )
-        return sites_in(self.table.with_rows(located), self.options.decimal, Skipping())
+        return sites_in(
+            self.table.with_rows(located), self.options.decimal, Skipping(), mobile=mobile
+        )
+
+    def with_places(self) -> "ReadingTable":
+        """Return a copy with each row's coordinates as numbers, in the columns of PLACE."""
+        rows = self.table.rows
+        if not PLACE.keys() <= set(rows.columns):
+            return self
+        key = [name for name in (*PLACE, "datum") if name in rows]
+        written = rows.drop_nulls(list(PLACE)).unique(key, keep="first", maintain_order=True)
+        lon, lat = coordinates(self.table.with_rows(written), self.options.decimal, None)
+        known = written.select(*key, lon.alias(PLACE["lon"]), lat.alias(PLACE["lat"]))
+        known = known.filter((lon != 0) | (lat != 0)).drop_nulls(list(PLACE.values()))
+        rows = rows.join(known, on=key, how="left", nulls_equal=True, maintain_order="left")
+        return replace(self, table=self.table.with_rows(rows))
 
     @property
     def low_cost_ids(self) -> list[str]:

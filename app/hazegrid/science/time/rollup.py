@@ -15,6 +15,8 @@ from hazegrid.science.time.periods import Period
 REQUIRED_SHARE = 0.75
 EPOCH_DAY = date(1970, 1, 1).toordinal()
 
+_STATION_STEP = 2**32
+"""Above any ordinal of a day or an hour, so that one number sorts by station and time."""
 _KEY = ["station", "ordinal"]
 _RESULT = [*_KEY, "value", "completeness", "source"]
 
@@ -26,27 +28,56 @@ class Sites:
     stations: pl.DataFrame
     """Columns: station, station_id, lon, lat, interval (days between scheduled samples)."""
     former_places: pl.DataFrame
-    """Columns: station, until (the first day at the next place), lon, lat."""
+    """Columns: station, until (the first day at the next place), hour, lon, lat.
+
+    `hour` is the ordinal of the first hour there, or 0 if the move holds from the day's start.
+    """
 
     @cached_property
     def stays(self) -> pl.DataFrame:
-        """Each station's places in order: station, station_id, lon, lat, since, until."""
-        current = self.stations.select("station", until=pl.lit(date.max), lon="lon", lat="lat")
+        """Each station's places in order: station, station_id, lon, lat, since, until, hour."""
+        current = self.stations.select(
+            "station", until=pl.lit(date.max), hour=pl.lit(0, pl.Int64), lon="lon", lat="lat"
+        )
         return (
             pl.concat([self.former_places, current])
             .join(self.stations.select("station", "station_id"), on="station")
-            .sort("station", "until")
+            .sort("station", "until", "hour")
             .with_columns(since=pl.col("until").shift(1, fill_value=date.min).over("station"))
         )
 
-    def places_on(self, station: Ints, day: Ints) -> tuple[Ints, Floats, Floats]:
-        """Return the index of each station's place on each day, and the places' lon and lat."""
-        stays, days = self.stays, date.max.toordinal() + 1
-        ends = stays["station"] * days + stays["until"].cast(pl.Int64) + EPOCH_DAY
-        stay = np.searchsorted(ends, station * days + day, "right")
+    def places_on(
+        self, station: Ints, day: Ints, hour: Ints | None = None
+    ) -> tuple[Ints, Floats, Floats]:
+        """Return the index of each station's place on each day, and the places' lon and lat.
+
+        A day belongs to its last place. An `hour` other than 0 has the place of that very hour.
+        """
+        stays = self.stays.with_columns(pl.col("until").cast(pl.Int64) + EPOCH_DAY)
+
+        def ended(some: pl.DataFrame, end: str, time: Ints) -> Ints:
+            """Count the stays of earlier stations, and the station's own that have ended."""
+            ends = (some["station"] * _STATION_STEP + some[end]).to_numpy()
+            return np.searchsorted(ends, station.astype(np.int64) * _STATION_STEP + time, "right")
+
+        stay, timed = ended(stays, "until", day), stays.filter(pl.col("hour") != 0)
+        if hour is not None and timed.height:
+            by_hour = ended(stays.filter(hour=0), "until", day) + ended(timed, "hour", hour)
+            stay = np.where(hour != 0, by_hour, stay)
         used = np.bincount(stay, minlength=stays.height) > 0
         lon, lat = stays.filter(used).select("lon", "lat").to_numpy().T
         return (used.cumsum() - 1)[stay], lon, lat
+
+    def at_place_of_day(self, hours: pl.DataFrame) -> pl.DataFrame:
+        """Keep the rows of station, day and hour that were taken at their day's own place."""
+        if (self.former_places["hour"] == 0).all():
+            return hours
+        station, day, hour = (hours[name].to_numpy() for name in ("station", "day", "hour"))
+        of_hour, of_day = (
+            (lon + 1j * lat)[site]
+            for site, lon, lat in (self.places_on(station, day, each) for each in (hour, None))
+        )
+        return hours.filter(of_hour == of_day)
 
 
 def roll_up(
@@ -69,9 +100,9 @@ def roll_up(
         overriding(own.select(_RESULT), rolled.select(_RESULT), _KEY)
         .join(labels, on="ordinal")
         .join(sites.stations.drop("interval"), on="station")
-        .join(places, on=_KEY, how="left", suffix="_then")
+        .join(places.drop("days"), on=_KEY, how="left", suffix="_then")
         .with_columns(lon=pl.coalesce("lon_then", "lon"), lat=pl.coalesce("lat_then", "lat"))
-        .drop("lon_then", "lat_then", "since", "until")
+        .drop("lon_then", "lat_then")
     )
 
 
@@ -101,7 +132,7 @@ def _from_hours(hourly_days: pl.DataFrame) -> pl.DataFrame:
 
 
 def _places(sites: Sites, periods: Sequence[Period]) -> pl.DataFrame:
-    """Return where each moved station stood for most of each period, and between which days."""
+    """Return where each moved station stood for most of each period, and on which `days`."""
     days = pl.DataFrame(
         [(period.ordinal, date.fromordinal(day)) for period in periods for day in period.days],
         schema={"ordinal": pl.Int64, "day": pl.Date},
@@ -111,11 +142,10 @@ def _places(sites: Sites, periods: Sequence[Period]) -> pl.DataFrame:
     return (
         stays.join(days, how="cross")
         .filter(pl.col("day").is_between("since", "until", closed="left"))
-        .group_by(*_KEY, "lon", "lat", "since", "until")
-        .len()
-        .sort("len", "since")
+        .group_by(*_KEY, "lon", "lat")
+        .agg(days="day")
+        .sort(pl.col("days").list.len(), pl.col("days").list.max())
         .unique(_KEY, keep="last")
-        .drop("len")
     )
 
 
@@ -174,12 +204,14 @@ def _monthly_sums(
             "station", day=(pl.col("period") + suffix).str.to_date("%Y-%m-%d"), value="value"
         )
 
+    main_days = places.select(*_KEY, day="days", is_main=True).explode("day")
+
     def at_main_place(values: pl.DataFrame) -> pl.DataFrame:
         return (
             values.with_columns(month=pl.col("day").dt.month_start())
             .join(months, on="month")
-            .join(places.select(*_KEY, "since", "until"), on=_KEY, how="left")
-            .filter(pl.col("day").is_between("since", "until", closed="left").fill_null(True))
+            .join(main_days, on=[*_KEY, "day"], how="left")
+            .filter(pl.col("is_main") | ~pl.col("station").is_in(places["station"].implode()))
             .join(sites.stations.select("station", "interval"), on="station")
         )
 

@@ -57,7 +57,9 @@ def sites(connection: Connection, station_ids: Sequence[str] | None) -> Sites:
         copy_out(
             connection, query, key | {"station_id": pl.String} | place | {"interval": pl.Int64}
         ),
-        copy_out(connection, select(former_places), key | {"until": pl.Date} | place),
+        copy_out(
+            connection, select(former_places), key | {"until": pl.Date, "hour": pl.Int64} | place
+        ),
     )
 
 
@@ -92,6 +94,28 @@ def timed_in(
     schema = dict.fromkeys(names, pl.Int64) | {"day": pl.Date} | _MEASURED
     rows = copy_out(connection, query, schema)
     return rows.with_columns(pl.col("day").cast(pl.Int64) + EPOCH_DAY)
+
+
+def times_since(connection: Connection, chosen: Sites, first: date) -> pl.DataFrame:
+    """Return station, and period or else day and hour, wherever any pollutant has a reading.
+
+    A station's timed readings before the `first` day give one row, with the earliest of all dates.
+    """
+    hourly, key = hourly_readings.c, {"station": pl.Int64}
+    given = select(readings.c.station, readings.c.period).where(_at(readings.c.station, chosen))
+    timed = select(hourly.station, hourly.day, hourly.hour).where(
+        hourly.pollutant.in_(POLLUTANT_NUMBERS.values()),  # so that the index of days serves
+        hourly.day >= first,
+        _at(hourly.station, chosen),
+    )
+    has_earlier = exists().where(hourly.station == stations.c.station, hourly.day < first)
+    earlier = select(stations.c.station).where(_at(stations.c.station, chosen), has_earlier)
+    frames = [
+        copy_out(connection, given.distinct(), key | {"period": pl.String}),
+        copy_out(connection, timed.distinct(), key | {"day": pl.Date, "hour": pl.Int64}),
+        copy_out(connection, earlier, key).with_columns(day=date.min),
+    ]
+    return pl.concat(frames, how="diagonal")
 
 
 def stated_celsius(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, func, or_, select, update
 from sqlalchemy.dialects.postgresql import aggregate_order_by, insert
 
 from hazegrid.errors import NotFound
@@ -26,7 +26,7 @@ class Station:
     lat: float
     attributes: dict[str, str]
     former_places: list[dict[str, Any]] = field(default_factory=list)
-    """`until`, `lon` and `lat`, oldest first."""
+    """`until`, `lon` and `lat`, oldest first; and `until_hour` if the hour of the move is known."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,15 @@ class Filter:
 def find(connection: Connection, where: Filter, page: Page = EVERYTHING) -> list[Station]:
     """Return the stations that pass the filter, by id or by distance from `near`."""
     former = former_places.c
-    entry = func.json_build_object("until", former.until, "lon", former.lon, "lat", former.lat)
+    moment = func.timezone("UTC", func.to_timestamp(func.nullif(former.hour, 0) * 3600.0))
+    hour = func.to_char(moment, 'YYYY-MM-DD"T"HH24"Z"')
+    entry = func.json_strip_nulls(
+        func.json_build_object(
+            "until", former.until, "until_hour", hour, "lon", former.lon, "lat", former.lat
+        )
+    )
     history = (
-        select(func.json_agg(aggregate_order_by(entry, former.until)))
+        select(func.json_agg(aggregate_order_by(entry, former.until, former.hour)))
         .where(former.station == stations.c.station)
         .scalar_subquery()
     )
@@ -110,6 +116,17 @@ def record_move(connection: Connection, station: Station, day: date) -> None:
     """Keep the station's present place for its readings before that day."""
     values = {"station": station.station, "until": day, "lon": station.lon, "lat": station.lat}
     connection.execute(insert(former_places).values(values))
+
+
+def set_places(connection: Connection, station: int, stays: Sequence[dict[str, Any]]) -> None:
+    """Replace a station's places by these stays, in order: `until`, `hour`, `lon` and `lat`."""
+    *former, present = stays
+    connection.execute(delete(former_places).filter_by(station=station))
+    if former:
+        connection.execute(insert(former_places).values(station=station), former)
+    place = _point(present["lon"], present["lat"])
+    connection.execute(update(stations).filter_by(station=station).values(place=place))
+    revisions.touch_stations(connection)
 
 
 def remove(connection: Connection, station_id: str) -> None:

@@ -71,6 +71,9 @@ function rows({ preview, understood, dry_run: isPreview }) {
   );
 }
 
+const moveInWords = ({ station_id: id, since, distance_km: km, undone }) =>
+  `${id} (${number(km)} km, ${since ? `from ${periodName(since)}` : "a correction"}${undone ? ", undone" : ""})`;
+
 /** `noun` is what the import stores: a station, reading, layer or region. */
 export function outcomeOf(noun, result) {
   const [lost, pollutants] = [replaced(noun, result), Object.entries(result.pollutants ?? {})];
@@ -85,6 +88,7 @@ export function outcomeOf(noun, result) {
         : plain(result.message),
     ),
     pollutants.length > 1 && pollutants.map(([name, own]) => note(`${labelOf(name)}: ${countsOf(own)}.`)),
+    result.moves?.length > 0 && warning(`Moves: ${some(result.moves.map(moveInWords))}.`),
     result.reasons?.map((each) =>
       warning(
         `${number(each.count, 0)} skipped: ${plain(each.reason)}${each.lines.length ? ` (first on lines ${each.lines.slice(0, MOST_NAMED).join(", ")})` : ""}`,

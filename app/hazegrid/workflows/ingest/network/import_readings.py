@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
+from datetime import date
+from typing import Any, Literal
 
 import polars as pl
 from pydantic import Field
@@ -21,10 +22,19 @@ from hazegrid.readers.tables.table import within
 from hazegrid.readers.time import when
 from hazegrid.science.pollutants import PM25, POLLUTANTS, PollutantName
 from hazegrid.store import revisions
-from hazegrid.store.network import posted_readings, readings, stations
-from hazegrid.workflows.ingest.imports import PREVIEW_ROWS, ImportReport
+from hazegrid.store.network import posted_readings, readings
+from hazegrid.workflows.ingest.imports import PREVIEW_ROWS, DryRun
+from hazegrid.workflows.ingest.network import mobile_stations
+from hazegrid.workflows.ingest.network.moves import NetworkReport
 from hazegrid.workflows.ingest.network.store_readings import ReadingCounts, ReadingStore, as_frame
-from hazegrid.workflows.ingest.network.store_stations import MoveOptions, refuse_moves, store_sites
+from hazegrid.workflows.ingest.network.store_stations import (
+    ON_MOVE,
+    OnMove,
+    audit_moves,
+    refuse_moves,
+    store_sites,
+    stored_stations,
+)
 from hazegrid.workflows.ingest.network.withdrawals import withdraw
 
 _WAITING_ROWS = 5_000_000
@@ -32,9 +42,12 @@ _WAITING_ROWS = 5_000_000
 _UNMARKED = f"a low-cost sensor; an admin must first give its station the attribute {LOW_COST}"
 
 
-class ReadingImport(ReadingOptions, MoveOptions):
+class ReadingImport(ReadingOptions, DryRun):
     """The options of an import of readings."""
 
+    on_move: Literal["mobile", "correction"] | date | None = Field(
+        None, description=f"{ON_MOVE}. `mobile` keeps each reading at the place in its row."
+    )
     complete: bool = Field(
         False, description="With `previous`: a row that the file no longer has is withdrawn too"
     )
@@ -44,7 +57,7 @@ class ReadingImportJob(ReadingImport):
     changes_stations: bool = False
 
 
-class ReadingReport(ImportReport, ReadingCounts):
+class ReadingReport(NetworkReport, ReadingCounts):
     withdrawn: int = Field(0, description="Readings of `previous` that were retracted")
 
 
@@ -54,9 +67,9 @@ def import_readings(run: Run, request: ReadingImportJob) -> ReadingReport:
     posted_readings.wait_for_earlier(run.connection)
     with request.changes(run.connection):
         revisions.begin_change(run.connection, "readings")
-        report = (importing := _Import(run, request)).report()
+        report = _Import(run, request).report()
         if len(run.uploads) > 1:
-            files, known = (run.uploads[0], run.uploads[1]), importing.stored_stations()
+            files, known = (run.uploads[0], run.uploads[1]), stored_stations(run.connection)
             report.withdrawn = withdraw(run.connection, files, request, known, request.complete)
             report.message += f" {report.withdrawn:,} withdrawn." * bool(report.withdrawn)
         return report
@@ -68,8 +81,9 @@ class _Import:
     def __init__(self, run: Run, request: ReadingImportJob) -> None:
         self._run, self._request, self._connection = run, request, run.connection
         self._store = ReadingStore(run.connection)
-        self._stations = self.stored_stations()
+        self._stations = stored_stations(run.connection)
         self._located: dict[str, StationRow] = {}
+        self._mobile_sites: list[StationRow] = []
         self._waiting: dict[PollutantName, list[pl.DataFrame]] = defaultdict(list)
         self._faults: list[Problem] = []
         self._understood: dict[str, Any] = {}
@@ -79,7 +93,7 @@ class _Import:
         self._ends: set[str] = set()
 
     def report(self) -> ReadingReport:
-        before, skipping = len(self._stations), Skipping()
+        before, skipping = self._stations, Skipping()
         attributes = {id: station.attributes for id, station in self._stations.items()}
         upload = Upload(self._run.uploads[0], self._request, attributes, skipping)
         for source in upload:
@@ -93,8 +107,10 @@ class _Import:
         if self._faults and PM25.name not in self._units:
             raise self._faults[0]
         self._store_waiting()
+        if self._request.on_move == "mobile":  # a moved station takes the name at its new place
+            self._describe([s for s in self._mobile_sites if s.station_id in self._stations])
         previews = [self._previews[name] for name in POLLUTANTS if self._previews.get(name)]
-        return ReadingReport(
+        report = ReadingReport(
             **self._store.counts(skipping.reasons),
             dry_run=self._request.dry_run,
             passed_over=skipping.passed_over,
@@ -103,12 +119,16 @@ class _Import:
                 "units": self._units,
                 "files": upload.files,
                 "stations": len(self._reporting),
-                "stations_created": len(self._stations) - before,
+                "stations_created": len(self._stations) - len(before),
                 "first": min(self._ends, default=None),
                 "last": max(self._ends, default=None),
             },
             preview=[row for n, rows in enumerate(previews) for row in (rows[:2] if n else rows)],
         )
+        report.name_moves(before, self._stations)
+        if self._request.on_move == "mobile":
+            audit_moves(self._run, report.moves)
+        return report
 
     def _add_or_leave_out(self, source: ReadingTable) -> None:
         """Add a pollutant's readings. A fault in one that was not asked for leaves it out."""
@@ -137,13 +157,25 @@ class _Import:
     def _parsed(self, source: ReadingTable, skipping: Skipping) -> pl.DataFrame:
         if source.fault:
             raise Invalid(source.fault)
-        zones = self._locate(distinct(source.sites))
+        if (on_move := self._request.on_move) == "mobile":
+            self._describe(sites := source.sites(mobile=True))
+            self._mobile_sites += sites
+            source = source.with_places()
+        else:
+            self._locate(sites := distinct(source.sites(mobile=False)), on_move)
+        zones = {site.station_id: site.attributes.get(TIMEZONE) for site in sites}
         source = self._with_low_cost_marked(source)
         # Only an admin's file changes a station. Another's zones serve for its own readings.
         return parse(source, as_frame(self._stations.values(), zones), skipping)
 
-    def _locate(self, sites: list[StationRow]) -> dict[str, str | None]:
-        """Store the file's stations, or check that it moves none. Return their time zones."""
+    def _describe(self, sites: list[StationRow]) -> None:
+        """Store mobile stations and their attributes. Only their readings move them."""
+        present = mobile_stations.at_present_places(sites, self._stations)
+        if present and any(store_sites(self._run, present, None)):
+            self._stations = stored_stations(self._connection)
+
+    def _locate(self, sites: list[StationRow], on_move: OnMove) -> None:
+        """Store the file's stations, or check that it moves none."""
         located = self._located
         news = [
             s
@@ -155,11 +187,10 @@ class _Import:
             earlier = [located[site.station_id] for site in news if site.station_id in located]
             self._located = located | {s.station_id: s for s in distinct([*earlier, *news])}
             if self._request.changes_stations:
-                store_sites(self._run, news, self._request.on_move)
-                self._stations = self.stored_stations()
+                store_sites(self._run, news, on_move)
+                self._stations = stored_stations(self._connection)
             else:
                 refuse_moves(self._connection, news)
-        return {site.station_id: site.attributes.get(TIMEZONE) for site in sites}
 
     def _with_low_cost_marked(self, source: ReadingTable) -> ReadingTable:
         """Mark the stations of low-cost sensors. Without an admin's key, skip their rows."""
@@ -182,7 +213,7 @@ class _Import:
             )
         marks = [StationRow(0, s.station_id, s.lon, s.lat, {LOW_COST: "true"}) for s in unmarked]
         store_sites(self._run, marks, None)
-        self._stations = self.stored_stations()
+        self._stations = stored_stations(self._connection)
         return source
 
     def _store_waiting(self) -> None:
@@ -193,15 +224,14 @@ class _Import:
             rows = _without_replaced(rows, posted.filter(pollutant=name), skipping)
             self._run.progress(0.6, f"Storing {rows.height:,} readings")
             self._store.store(name, rows)
+            if mobile_stations.retrace(
+                self._connection, rows, self._run.storage.settings.december_before
+            ):
+                self._stations = stored_stations(self._connection)
             self._previews[name] = self._previews.get(name) or _preview(rows, name)
             self._reporting.update(rows["station"].unique())
             ends = (end for n in ("period", "day") for end in (rows[n].min(), rows[n].max()))
             self._ends.update(str(end) for end in ends if end is not None)
-
-    def stored_stations(self) -> dict[str, stations.Station]:
-        return {
-            each.station_id: each for each in stations.find(self._connection, stations.Filter())
-        }
 
 
 def _understood(source: ReadingTable) -> dict[str, Any]:

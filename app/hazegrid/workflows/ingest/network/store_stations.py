@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Literal
-
-from pydantic import Field
+from typing import Any, Literal
 
 from hazegrid.errors import Conflict, Forbidden, listing
 from hazegrid.jobs.handler import Run
@@ -15,19 +13,22 @@ from hazegrid.store import tables
 from hazegrid.store.access import audit
 from hazegrid.store.database import Connection
 from hazegrid.store.network import reading_changes, readings, stations
-from hazegrid.workflows.ingest.imports import DryRun
+from hazegrid.workflows.ingest.network.moves import Move
 
 OnMove = Literal["correction"] | date | None
 Shift = tuple[StationRow, stations.Station, float]
 """A station's new place, its stored one, and the km between them."""
 
 
-class MoveOptions(DryRun):
-    on_move: OnMove = Field(
-        None,
-        description="For a station that shifts by over 100 m: `correction` if its old coordinates "
-        "were wrong, or the first day at the new place if it moved",
-    )
+ON_MOVE = (
+    "For a station that shifts by over 100 m: `correction` if its old coordinates were wrong, or "
+    "the first day at the new place if it moved"
+)
+
+
+def stored_stations(connection: Connection) -> dict[str, stations.Station]:
+    """Return all the stations, by id."""
+    return {each.station_id: each for each in stations.find(connection, stations.Filter())}
 
 
 def store_sites(run: Run, sites: Sequence[StationRow], on_move: OnMove) -> tuple[int, int]:
@@ -55,6 +56,18 @@ def refuse_moves(connection: Connection, sites: Sequence[StationRow]) -> None:
     """Raise Forbidden if the file puts a stored station over 100 m from its place."""
     if moved := _describe_moves(_shifts(sites, _stored(connection, sites))):
         raise Forbidden(f"{moved} Only an admin key can move a station; then send the file again.")
+
+
+def audit_moves(run: Run, moves: Sequence[Move]) -> None:
+    """Put the moves of mobile stations into the audit trail."""
+    for move in moves:
+        details = {"from": move.old_place, "to": move.new_place, "on_move": "mobile"}
+        _audit(run, move.station_id, details | {"since": move.since, "undone": move.undone})
+
+
+def _audit(run: Run, station_id: str, details: dict[str, Any]) -> None:
+    actor = audit.actor_of(run.connection, run.job_id)
+    audit.record(run.connection, actor, "move", f"/v1/stations/{station_id}", details, run.job_id)
 
 
 def _stored(connection: Connection, sites: Sequence[StationRow]) -> dict[str, stations.Station]:
@@ -87,9 +100,8 @@ def _record_moves(
     if on_move is None and (moved := _describe_moves(shifts)):
         raise Conflict(
             f"{moved} Give `on_move` as correction if the old coordinates were wrong, or as the "
-            "date of a real move."
+            "date of a real move. For readings, mobile keeps each at the place in its row."
         )
-    actor = audit.actor_of(run.connection, run.job_id)
     for new, old, km in shifts:
         how = on_move if km > MOVE_KM else "correction"
         if isinstance(how, date):
@@ -97,5 +109,4 @@ def _record_moves(
                 raise Conflict(f"{old.station_id} last moved on {last}; `on_move` must be later.")
             stations.record_move(run.connection, old, how)
         details = {"from": [old.lon, old.lat], "to": [new.lon, new.lat], "on_move": str(how)}
-        target = f"/v1/stations/{old.station_id}"
-        audit.record(run.connection, actor, "move", target, details, run.job_id)
+        _audit(run, old.station_id, details)

@@ -99,7 +99,7 @@ def _rows(
     faulty = set()
     for source in Upload(path, options, attributes, Skipping()):
         try:
-            zones = {site.station_id: site.attributes.get(TIMEZONE) for site in source.sites}
+            zones = {s.station_id: s.attributes.get(TIMEZONE) for s in source.sites(mobile=True)}
             rows = parse(source, as_frame(stations.values(), zones), Skipping(), keeps_skipped=True)
             read[source.pollutant.name].add(rows)
         except Invalid:
