@@ -86,14 +86,14 @@ def checked_hours(
         pl.mean("value").round(10), pl.exclude("hour", "value").max()
     )
     verdicts = rulings.on_hours(ruled, hours)
-    return _with_findings(hours.with_columns(measured=True), sites, verdicts, rules)
+    return _with_findings(hours.with_columns(measured=True, hour="step"), sites, verdicts, rules)
 
 
 def summarise_hours(hours: pl.DataFrame, sites: Sites) -> pl.DataFrame:
     """Return the columns of `summarise` for the rows of `checked_hours`."""
     finding = pl.col("finding")
     usable, ruled_bad = finding <= Keeping.USABLE, finding == Finding.RULED_BAD
-    site, lon, lat = sites.places_on(hours["station"].to_numpy(), hours["day"].to_numpy())
+    site, lon, lat = sites.places_on(*(hours[n].to_numpy() for n in ("station", "day", "hour")))
     return (
         hours.with_columns(lon=lon[site], lat=lat[site])
         .join(sites.stations.select("station", "station_id"), on="station")
@@ -135,7 +135,8 @@ def check_hours(
     """
     hours = checked_hours(timed, sites, ruled, rules).with_columns(day="counted_day")
     wanted = pl.col("day").is_between(days[0], days[-1])
-    means = (_highest_means(hours, windows) if windows else _means(hours)).filter(wanted)
+    own = sites.at_place_of_day(hours)
+    means = (_highest_means(own, windows) if windows else _means(own)).filter(wanted)
     hours = hours.filter(wanted)
     failed = hours.filter(pl.col("finding") > Finding.PASSED)
     label = _hour_labels(failed)
@@ -243,7 +244,8 @@ def _with_findings(
     if values.is_empty():
         return values.with_columns(finding=pl.lit(None, pl.Int64))
     values = values.join(verdicts.select(*_KEY, "verdict"), on=_KEY, how="left")
-    site, lon, lat = sites.places_on(values["station"].to_numpy(), values["day"].to_numpy())
+    hour = values["hour"].to_numpy() if "hour" in values else None
+    site, lon, lat = sites.places_on(values["station"].to_numpy(), values["day"].to_numpy(), hour)
     step = (values["step"] - values["step"].min()).to_numpy()
     bad, good = (values["verdict"].eq_missing(verdict).to_numpy() for verdict in ("bad", "good"))
     panel = np.full((len(lon), step.max() + 1), np.nan)
