@@ -1,6 +1,6 @@
 """The real networks in ../shared as panels of readings, and faults to put into them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from tests.harness import SHARED
 
 DAILY = ["china", "europe", "germany", "piemonte", "southeast_us"]
 ANNUAL = ["china", "australia", "brazil", "canada", "chile", "india", "japan"]
+PM10_ONLY = ["europe", "germany", "piemonte"]
 HOURLY = ["20170101", "20190101"]
 
 
@@ -40,20 +41,40 @@ class Panel:
         everywhere = np.ones(values.shape, bool)
         return checks.check(values, self.points, everywhere, ~everywhere, self.rules)
 
-    def caught(self, fault, share=0.01, rounds=1):
-        """The share flagged of random faults at readings with two neighbours within 50 km."""
-        site, step = np.nonzero(np.isfinite(self.values))
-        judged = np.flatnonzero(
-            nearest_readings(self.values, self.points, site, step)[1][:, 1] <= 50
-        )
-        flagged = []
-        for seed in range(rounds):
-            count = max(int(share * len(judged)), 1)
+    def caught(self, fault, rounds=1, km=(0, checks.SAME_AIR_KM), least=Finding.FLAT):
+        """The share of random faults that have at least this finding; NaN if none can be tried.
+
+        They replace 1% of the readings of 5 µg/m³ or more whose second neighbour is so far away.
+        """
+        site, step = np.nonzero(self.values >= 5)
+        second = nearest_readings(self.values, self.points, site, step)[1][:, 1]
+        judged, found = np.flatnonzero((km[0] <= second) & (second <= km[1])), []
+        for seed in range(rounds if len(judged) else 0):
+            count = max(len(judged) // 100, 1)
             some = np.random.default_rng(seed).choice(judged, count, replace=False)
             values, where = self.values.copy(), (site[some], step[some])
             values[where] = fault(values[where])
-            flagged += list(self.findings(values)[where] > Finding.UNCONFIRMED)
-        return np.mean(flagged)
+            found += list(self.findings(values)[where] >= least)
+        return np.mean(found) if found else np.nan
+
+    def only(self, chosen):
+        ids = np.array(self.ids)[chosen].tolist()
+        return replace(self, ids=ids, points=self.points[chosen], values=self.values[chosen])
+
+    def by_day(self, utc_offset):
+        """The means of the local days that have 18 hours."""
+        before = (self.first + utc_offset) % 24
+        padding = [(0, 0), (before, -(before + self.values.shape[1]) % 24)]
+        hours = np.pad(self.values, padding, constant_values=np.nan).reshape(len(self.ids), -1, 24)
+        count = np.isfinite(hours).sum(axis=2)
+        means = np.nansum(hours, axis=2) / np.where(count >= 18, count, np.nan)
+        return replace(self, first=(self.first + utc_offset) // 24, values=means, rules=checks.DAYS)
+
+    def during(self, first, last):
+        """Whether each step lies between two days or hours, in the file's own time."""
+        ends = [np.datetime64(each).astype(int) - self.first for each in (first, last)]
+        steps = np.arange(self.values.shape[1])
+        return (ends[0] <= steps) & (steps <= ends[1])
 
 
 def _read(path):
@@ -62,6 +83,8 @@ def _read(path):
 
 def daily(name, pollutant="pm25"):
     folder = "china" if name == "china" else f"daily/{name}"
+    if name in PM10_ONLY:
+        pollutant = "pm10"
     file = f"{pollutant}_daily_2019.csv.gz" if name == "china" else "readings.csv.gz"
     day = pl.col("period").str.to_date().cast(pl.Int64)
     return Panel.of(
@@ -70,6 +93,30 @@ def daily(name, pollutant="pm25"):
         day,
         checks.DAYS.suiting(pollutant),
     )
+
+
+def of_folder(folder):
+    """The PM2.5 of a folder whose readings have a `time` or a `period`."""
+    rows, stations = _read(f"{folder}/readings.csv.gz"), _read(f"{folder}/stations.csv")
+    rows = rows.select(*rows.columns[:2], "pm25")
+    if "period" in rows.columns:
+        return Panel.of(rows, stations, pl.col("period").str.to_date().cast(pl.Int64), checks.DAYS)
+    hour = (pl.col("time").str.head(13).str.replace(" ", "T") + ":00").str.to_datetime()
+    return Panel.of(rows, stations, hour.dt.epoch("s") // 3600, checks.HOURS)
+
+
+def monitors(panel, folder):
+    """Which of a panel's stations are not low-cost sensors."""
+    return np.isin(panel.ids, _read(f"{folder}/stations.csv").filter(~pl.col("low_cost"))[:, 0])
+
+
+def gross_hours_of_antwerp():
+    """The findings of the hours that are over five times the monitors' median, plus 50."""
+    panel = of_folder("sensors/antwerp")
+    typical = np.ma.median(
+        np.ma.masked_invalid(panel.values[monitors(panel, "sensors/antwerp")]), 0
+    )
+    return panel.findings()[panel.values > 5 * typical.filled(np.inf) + 50]
 
 
 def annual(name):

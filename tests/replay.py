@@ -16,6 +16,7 @@ from hazegrid.cli.demos.simulated import BOUNDS, Island
 from hazegrid.cli.following.follower import Follower
 from hazegrid.client import Client
 from hazegrid.science.geo.crs import WGS84
+from hazegrid.science.geo.earth import distance_km
 from hazegrid.science.geo.grid import Grid
 from hazegrid.settings import Settings
 from tests import feeds
@@ -85,7 +86,6 @@ class Errors:
     region: float
     """The largest, of the means that are weighted by people."""
     at_bad_monitor: float
-    is_covered_there: bool
     covered: float
     """The share of the cells whose true value is in their interval."""
 
@@ -121,7 +121,9 @@ class Replay:
         final = true * random.lognormal(0, 0.05, len(lon)) * random.lognormal(0, 0.08, true.shape)
         final[random.random(true.shape) < 0.03] = np.nan
         # A monitor in a city reads eight times too high from a third of the way on.
-        self.bad, self.bad_from = 0, self.history + (self.total - self.history) // 3
+        km = distance_km(*self.island.stations.T[:, :, None], *self.island.stations.T)
+        self.bad = int((km < 25).sum(axis=1).argmax())
+        self.bad_from = self.history + (self.total - self.history) // 3
         final[self.bad_from :, self.bad] = 8 * true[self.bad_from :, self.bad]
         # At first some sites are missing, some values are off, and some are later withdrawn.
         first = np.where(random.random(true.shape) < 0.1, np.nan, final)
@@ -184,7 +186,6 @@ class Replay:
             float(np.sqrt(np.mean((value / true - 1)[mapped] ** 2))),
             float(np.abs(np.array(off) - 1).max()),
             figures.points[0][0] / at_bad - 1,
-            figures.points[0][1] <= at_bad <= figures.points[0][2],
             float(((lower <= true) & (true <= upper))[mapped].mean()),
         )
 

@@ -14,7 +14,5 @@ def test_the_public_figures_stay_right_while_the_feed_misbehaves(service, tmp_pa
                 errors = replay.errors(replay.figures())
                 assert errors.map < 0.2, hour
                 assert errors.region < 0.1, hour
-                # In its first bad hour its only close neighbour is late. It could be a fire.
-                is_unconfirmed = hour == replay.bad_from and errors.is_covered_there
-                assert is_unconfirmed or abs(errors.at_bad_monitor) < 0.25, hour
+                assert abs(errors.at_bad_monitor) < 0.25, hour
             replay.check_against_a_clean_load()

@@ -4,8 +4,8 @@ from hazegrid.science.geo.earth import unit_vectors
 from hazegrid.science.quality import checks
 from hazegrid.science.quality.checks import Finding
 
-# Two monitors in a town, and three that are too far away to judge them alone.
-PLACES = unit_vectors(np.array([116, 116.1, 117, 117.1, 117.2]), np.full(5, 40))
+# Three monitors in a town, and two that are too far away to judge them.
+PLACES = unit_vectors(np.array([116, 116.1, 116.2, 117.1, 117.2]), np.full(5, 40))
 
 
 def too_high(own, neighbour):

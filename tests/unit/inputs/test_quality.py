@@ -106,8 +106,11 @@ def test_real_days_pass_and_injected_faults_do_not(name):
     findings, count = panel.findings(), np.isfinite(panel.values).sum()
     assert (findings > Finding.UNCONFIRMED).sum() < 0.0005 * count
     rounds = 1 + 100_000 // count
-    assert panel.caught(lambda _: 985, rounds=rounds) > 0.95
-    assert panel.caught(lambda values: 10 * values, rounds=rounds) > 0.95
+    assert panel.caught(lambda _: 985, rounds, km=(0, 50)) > 0.95
+    if name != "germany":  # none of whose stations has two others within 25 km
+        assert panel.caught(lambda values: 10 * values, rounds) > 0.95
+    # Further from others, a fault could be real. It is shown, but kept from the model.
+    assert panel.caught(lambda values: 10 * values, rounds, (25, 50), Finding.UNCONFIRMED) > 0.85
     if name == "china":
         day = (date(2019, 3, 21) - date(1970, 1, 1)).days - panel.first
         hotan = panel.values[:, day] > 1300

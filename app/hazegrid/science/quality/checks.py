@@ -9,15 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hazegrid.science import compiled
 from hazegrid.science.arrays import Bools, Floats, Ints
 from hazegrid.science.pollutants import PollutantName
+from hazegrid.science.quality import shapes
 from hazegrid.science.quality.neighbours import nearest_readings
 
 # What monitors and loggers write for a fault or for the top of their range, in µg/m³.
 CODES = (985, 995, 999, 999.9, 1985, 1999.9, 3276.7, 4985, 6553.5, 9985, 9995, 9999.9, 32767)
+SAME_AIR_KM = 25
+"""Only monitors this close can contradict a reading. Further apart, a plume may reach just one."""
 CLOSE_KM = 50
-SECOND_WITNESS_KM = 300
+_SECOND_NEIGHBOUR_KM = 300
+NEXT_DOOR_KM = 10
+# How many times its last reading a station may read, against its neighbours, and still be real.
+_FASTEST_RISE, _FASTEST_RISE_NEXT_DOOR = 3, 1.2
+_JUMP = 5
 _DETECTION_LIMIT = 5
 _SAME_TOWN_KM = 15
 _CONFIRMING_KM = 100
@@ -59,7 +65,13 @@ class CheckSettings:
     history: int = 0
     """How many earlier steps give a station's usual ratio to its neighbours."""
     lasting: int = 0
-    """For how many steps a station stays too high while no neighbour is there to judge it by."""
+    """How many steps back a station's own series speaks for or against a high reading."""
+    lowest_ceiling: float = 400
+    """No instrument's range ends below this, so a lower flat line is a fault."""
+    climb_to_code: float = _FASTEST_RISE
+    """A code is a ceiling if it is at most so many times a reading beside it, far from others."""
+    episode_km: float = 200
+    """How far one episode reaches. Only fine particles travel so far."""
     lowest_real: float = -15
     codes: tuple[float, ...] = CODES
     plausible: float = 0
@@ -69,17 +81,23 @@ class CheckSettings:
     never_flat: float | None = None
     """For a gas: up to this, it may stay at one value for any time."""
 
+    @property
+    def is_series(self) -> bool:
+        """Whether the reading before is at hand, whichever periods are checked."""
+        return bool(self.history or self.lasting)
+
     def suiting(self, pollutant: PollutantName) -> "CheckSettings":
-        """Return these settings, which are for particles, as they apply to a pollutant."""
+        """Return these settings, which are for PM2.5, as they apply to a pollutant."""
+        own = self if pollutant == "pm25" else replace(self, episode_km=0)
         if not (gas := _GASES.get(pollutant)):
-            return self
+            return own
         plausible = gas.plausible_hour if self is HOURS else gas.plausible_day
-        own = replace(self, plausible=plausible, low_ratio=gas.low_ratio, never_flat=gas.never_flat)
+        own = replace(own, plausible=plausible, low_ratio=gas.low_ratio, never_flat=gas.never_flat)
         if pollutant != "co":
             return own
         # CO is some 30 times the others, and is often reported in steps of 100 µg/m³.
         _, some, many = self.flat_counts
-        own = replace(own, flat_counts=(some, many, many), flat_high=2500)
+        own = replace(own, flat_counts=(some, many, many), flat_high=2500, lowest_ceiling=np.inf)
         return replace(own, margin=20 * self.margin, lowest_real=-1000, codes=())
 
 
@@ -99,7 +117,9 @@ _GASES: dict[PollutantName, _Gas] = {
     "co": _Gas(plausible_hour=5000, plausible_day=2500, low_ratio=10, never_flat=600),
 }
 
-HOURS = CheckSettings(margin=25, flat_reach=23, flat_counts=(6, 12, 24), flat_high=50, lasting=12)
+HOURS = CheckSettings(
+    margin=25, flat_reach=23, flat_counts=(6, 12, 24), flat_high=50, lasting=12, climb_to_code=8
+)
 DAYS = CheckSettings(margin=10, flat_reach=14, flat_counts=(5, 7, 10), flat_high=25, history=7)
 LONGER = CheckSettings(margin=10, flat_reach=6, flat_counts=(5, 7, 10), flat_high=25)
 
@@ -112,61 +132,82 @@ def check(
     `points` has the sites on the unit sphere. Only `measured` values can be a flat line or a code:
     the others are means of checked readings. A `trusted` value always passes.
     """
-    checkable = measured & ~trusted
-    flat = checkable & _on_flat_line(np.where(measured, values, np.nan), *_flat_rule(values, rules))
+    checkable, at = measured & ~trusted, np.nonzero(np.isfinite(values))
+    flat = checkable & shapes.on_flat_line(
+        np.where(measured, values, np.nan), *_flat_rule(values, rules)
+    )
     code = checkable & (np.isin(values.round(4), rules.codes) | (values <= rules.lowest_real))
-    site, step = np.nonzero(np.isfinite(values))
-    near, km = nearest_readings(np.where(flat | code, np.nan, values), points, site, step)
-    value, near = values[site, step].clip(0), near.clip(0)
+    plain = np.where(flat | code, np.nan, values.clip(0))
+    # An instrument at the top of its range says that the air holds at least so much.
+    at_top = (flat | code) & (values >= rules.lowest_ceiling)
+    beside = shapes.beside_run(values, plain, at_top, rules.flat_reach)
+    witnesses = np.where(at_top & (values <= 2 * beside), values, plain)
+    near, km = nearest_readings(witnesses, points, *at)
+    value = values[at].clip(0)
 
-    typical, support = _close_levels(near, km)
+    def as_panel(numbers: Floats) -> Floats:
+        panel = np.full(values.shape, np.nan)
+        panel[at] = numbers
+        return panel
+
+    def is_read(least: Floats, within_km: float) -> Bools:
+        return np.asarray(((near >= least[:, None]) & (km < within_km)).any(axis=1))
+
+    around = km <= CLOSE_KM
+    around[:, 1] |= around[:, 0] & (km[:, 1] <= _SECOND_NEIGHBOUR_KM)
+    typical, support = _levels(near, around)
     usual = np.ones(len(value))
     if rules.history:
         # Leave out readings that stand out, or a lasting fault would come to look usual.
         ordinary = value <= _upper_limit(typical, support, rules)
-        ratios = np.full(values.shape, np.nan)
-        ratios[site, step] = np.where(ordinary, (value + 2) / (typical + 2), np.nan)
-        ratios[flat | code] = np.nan
-        usual = _median_before(ratios, site, step, rules.history).clip(0.5, 1.5)
+        ratios = as_panel(np.where(ordinary, (plain[at] + 2) / (typical + 2), np.nan))
+        usual = _median_before(ratios, at[0], at[1], rules.history).clip(0.5, 1.5)
 
-    alike = 2 * near >= value[:, None]
-    real_peak = (value > 0) & (alike & (km <= CLOSE_KM)).any(axis=1)
-    lowest_in_town = np.where(km <= _SAME_TOWN_KM, near, np.inf).min(axis=1) * usual.clip(max=1)
-    high = value > _upper_limit(typical * usual, support, rules)
+    same_air, supported = _levels(near, km <= SAME_AIR_KM)
+    limit = _upper_limit(same_air * usual, supported, rules)
+    # After a jump in the station's own series, less evidence is needed from its neighbours.
+    previous = np.where((at[1] > 0) & rules.is_series, plain[at[0], at[1] - 1], np.nan)
+    after_jump = (2.5 * np.maximum(same_air, supported) + 0.4 * rules.margin).clip(rules.plausible)
+    limit = np.where(value > _JUMP * previous, np.minimum(limit, after_jump), limit)
+
+    climb = np.select([np.isfinite(limit), code[at]], [2, rules.climb_to_code], _FASTEST_RISE)
+    is_ceiling = at_top[at] & ((value <= climb * beside[at]) | is_read(value / 2, CLOSE_KM))
+
+    high = value > limit
     if rules.lasting:
-        # A late neighbour must not bring a known fault back.
-        judged = np.full(values.shape, np.nan)
-        is_fault = high & ~trusted[site, step]
-        judged[site, step] = np.select([is_fault, np.isfinite(typical)], [value, np.inf], np.nan)
-        last = _last_before(judged, site, step, rules.lasting)
-        high |= np.isnan(typical) & (value >= last / 2) & (value > rules.plausible)
+        real = as_panel(np.where(is_ceiling, value, plain[at]))
+        limits = np.where(trusted, np.inf, as_panel(limit))
+        rises = np.where(km[:, 0] > NEXT_DOOR_KM, _FASTEST_RISE, _FASTEST_RISE_NEXT_DOOR)
+        high = shapes.too_high(real, limits, as_panel(rises), rules.lasting)[at]
+    lowest_in_town = np.where(km <= _SAME_TOWN_KM, near, np.inf).min(axis=1) * usual.clip(max=1)
+    stands_out = (value > _upper_limit(typical * usual, support, rules)) | (
+        value > (4 * _regional_high(near) + 2.5 * rules.margin).clip(rules.plausible)
+    )
+    # In a smoky region, an extreme that lasts is to be expected.
+    smoky = np.maximum(value / 8, 3 * rules.margin)
+    in_episode = (value <= _JUMP * previous) & is_read(smoky, rules.episode_km)
     conditions = {
-        Finding.PASSED: trusted[site, step],
-        Finding.CODE: code[site, step] & (flat[site, step] | ~real_peak),
-        Finding.FLAT: flat[site, step],
-        Finding.HIGH: high,
+        Finding.PASSED: trusted[at],
+        Finding.CODE: code[at] & ~is_ceiling,
+        Finding.FLAT: flat[at] & ~is_ceiling,
+        Finding.HIGH: high & (value > rules.plausible),
         Finding.LOW: (km[:, 1] <= _SAME_TOWN_KM)
         & (lowest_in_town > rules.low_ratio * value + 1.5 * rules.margin),
-        Finding.UNCONFIRMED: (
-            value > (4 * _regional_high(near) + 2.5 * rules.margin).clip(rules.plausible)
-        )
-        & ~((3 * near >= value[:, None]) & (km <= _CONFIRMING_KM)).any(axis=1),
+        Finding.UNCONFIRMED: stands_out & ~is_read(value / 3, _CONFIRMING_KM) & ~in_episode,
     }
     findings = np.zeros(values.shape, np.int64)
-    findings[site, step] = np.select(list(conditions.values()), list(conditions), Finding.PASSED)
+    findings[at] = np.select(list(conditions.values()), list(conditions), Finding.PASSED)
     return findings
 
 
-def _close_levels(near: Floats, km: Floats) -> tuple[Floats, Floats]:
-    """Return the close neighbours' median, and the highest level that they support.
+def _levels(near: Floats, chosen: Bools) -> tuple[Floats, Floats]:
+    """Return the chosen neighbours' median, and the highest level that they support.
 
     That is the nearest one's, or the level that two of them reach, so that one other faulty monitor
-    seldom confirms a fault. Both are NaN without two neighbours to judge by.
+    seldom confirms a fault. The median is NaN without two neighbours.
     """
-    close = km <= CLOSE_KM
-    close[:, 1] |= close[:, 0] & (km[:, 1] <= SECOND_WITNESS_KM)
-    count, row = close.sum(axis=1), np.arange(len(near))
-    ordered = np.sort(np.where(close, near, np.nan), axis=1)
+    count, row = chosen.sum(axis=1), np.arange(len(near))
+    ordered = np.sort(np.where(chosen, near, np.nan), axis=1)
     support = np.maximum(near[:, 0], ordered[row, np.maximum(count - 2, 1)])
     return np.where(count >= 2, _medians(ordered, count), np.nan), support
 
@@ -194,42 +235,12 @@ def _flat_rule(values: Floats, rules: CheckSettings) -> tuple[Ints, int]:
     return np.where((values != 0) & (values <= _DETECTION_LIMIT), many, needed), rules.flat_reach
 
 
-@compiled.loop
-def _on_flat_line(values: Floats, needed: Ints, reach: int) -> Bools:
-    """Return which values are in a run of `needed` equal ones. Gaps do not end a run."""
-    sites, steps = values.shape
-    flat = np.zeros((sites, steps), np.bool_)
-    for site in range(sites):
-        for step in range(steps):
-            value = values[site, step]
-            if np.isnan(value):
-                continue
-            equal = 1
-            for way in (-1, 1):
-                for other in range(step + way, step + way * (reach + 1), way):
-                    if not 0 <= other < steps:
-                        break
-                    if values[site, other] == value:
-                        equal += 1
-                    elif not np.isnan(values[site, other]):
-                        break
-            flat[site, step] = equal >= needed[site, step]
-    return flat
-
-
 def _median_before(ratios: Floats, site: Ints, step: Ints, history: int) -> Floats:
     """Return the median of each site's ratios before a reading; 1 if it has under three."""
     padded = np.hstack([np.full((len(ratios), history), np.nan), ratios])
     earlier = np.sort(padded[site[:, None], step[:, None] + np.arange(history)], axis=1)
     count = np.isfinite(earlier).sum(axis=1)
     return np.where(count >= 3, _medians(earlier, count), 1)
-
-
-def _last_before(values: Floats, site: Ints, step: Ints, reach: int) -> Floats:
-    """Return each site's last value at a reading or within `reach` steps before it, or NaN."""
-    steps = np.where(np.isnan(values), -reach - 1, np.arange(values.shape[1]))
-    last = np.maximum.accumulate(steps, axis=1)[site, step]
-    return np.where(step - last <= reach, values[site, last.clip(0)], np.nan)
 
 
 def _medians(ordered: Floats, count: Ints) -> Floats:
