@@ -26,6 +26,7 @@ def list_flags(
     station: Annotated[str | None, typer.Option(help="A station's id.")] = None,
     period: Annotated[str | None, typer.Option(help="A period, an hour, or a range.")] = None,
     verdict: VerdictChoice | None = None,
+    model: Annotated[str | None, typer.Option(help="List what this version leaves out.")] = None,
     limit: Annotated[int, typer.Option(min=1)] = 100,
     pollutant: Pollutant = "pm25",
     as_json: AsJson = False,
@@ -34,10 +35,12 @@ def list_flags(
     from hazegrid.cli import report, terminal
 
     with service(as_json) as client:
-        flags = client.flags(station, period, verdict.value if verdict else None, pollutant)
+        flags = client.flags(station, period, verdict.value if verdict else None, pollutant, model)
         shown = list(islice(flags, limit))
         more = next(flags, None)
-    print_json(shown) if as_json else report.flags(shown, pollutant)
+    print_json(shown) if as_json else report.flags(
+        shown, shown[0]["pollutant"] if shown else pollutant
+    )
     if more:
         terminal.say(f"These are the first {limit:,}. Raise --limit for the rest.", "yellow")
 

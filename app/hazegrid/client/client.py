@@ -51,11 +51,11 @@ class Client(Transport):
         period: str | None = None,
         verdict: str | None = None,
         pollutant: str = "pm25",
+        model: str | None = None,
     ) -> Iterator[Flag]:
-        """Yield admins' rulings, and then the flags of the quality checks."""
-        items = self.items(
-            "/v1/flags", station_id=station_id, period=period, verdict=verdict, pollutant=pollutant
-        )
+        """Yield admins' rulings, and then the checks' flags, or what a `model` leaves out."""
+        scope = {"station_id": station_id, "period": period, "verdict": verdict}
+        items = self.items("/v1/flags", **scope, pollutant=pollutant, model=model)
         return cast(Iterator[Flag], items)
 
     def rule(

@@ -67,6 +67,9 @@ class MapDescription(Quantity):
     without_readings: bool = Field(False, description=WITHOUT_READINGS)
     days_used: int | None = Field(None, description=DAYS_USED)
     readings: WhichReadings = Field(description="Which readings it was computed from")
+    own_stations_only: bool = Field(
+        False, description="It has current readings, but of no station that is new to the version"
+    )
     stations_used: int
     provisional: bool = Field(description="The period had not ended when the map was computed")
     inputs: MapInputs
@@ -74,6 +77,11 @@ class MapDescription(Quantity):
     @property
     def reference(self) -> str:
         return f"{self.model}@{self.version}"
+
+    @property
+    def asked_readings(self) -> WhichReadings | None:
+        """The `readings` that give this map again, with the version's number."""
+        return None if self.own_stations_only else self.readings
 
     @property
     def cells_grid(self) -> Grid:

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from hazegrid.science.geo.earth import chord_to_km
 from hazegrid.science.inputs.samples import Column
 from hazegrid.science.models import configure
-from hazegrid.science.models.auto import loops, surface, surfaces
+from hazegrid.science.models.auto import loops, part, surfaces
 from hazegrid.science.models.auto.panel import levels
 from hazegrid.science.models.geostatistics import kernel
 from hazegrid.science.models.geostatistics.covariance import Covariance
@@ -25,7 +25,7 @@ RANDOM = np.random.default_rng(0)
 INPUTS = RANDOM.normal(size=(20, 8)) * [90, 90, 90, 1, 1, 1, 1, 1]
 SCALES = np.column_stack([np.repeat([[0.01], [0.02], [0.004], [0.5]], 3, 1), RANDOM.random((4, 5))])
 SCALES[[0, 3], 3:] = 0
-KERNEL = Covariance(kernel.decays(surface.TERMS), RANDOM.random(4), SCALES, RANDOM.random(5), 0.1)
+KERNEL = Covariance(kernel.decays(part.TERMS), RANDOM.random(4), SCALES, RANDOM.random(5), 0.1)
 AMONG = KERNEL.among(INPUTS)
 
 

@@ -96,7 +96,7 @@ def test_an_estimate_at_a_station_uses_the_other_stations_and_never_its_own(mode
         before, after, with_others = (
             fitted.prepare(raised(where, model))(twice)["value"] for where in (0, own, ~own)
         )
-        # `auto` compares the other sites' levels with the whole network, which includes this one.
-        slack = 1e-3 * np.abs(with_others - before).max() * (model.name == "auto")
+        # `auto` compares the other sites' levels with their neighbours, which include this one.
+        slack = 2e-3 * np.abs(with_others - before).max() * (model.name == "auto")
         np.testing.assert_allclose(after, before, 1e-6, slack)
         assert np.allclose(with_others, before) != model.needs.readings

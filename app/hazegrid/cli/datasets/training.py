@@ -11,6 +11,7 @@ from hazegrid import limits
 from hazegrid.cli.datasets.series import Duration, counted
 from hazegrid.client import Client
 from hazegrid.errors import Invalid
+from hazegrid.science.time import quorum
 from hazegrid.science.time.periods import LENGTHS, Period, as_ranges
 
 _SPARE_PERIODS = 48
@@ -52,10 +53,11 @@ def newest_periods(
     reported = islice((each for each in listed if each["stations"]), most)
     stations = {Period.parse(each["period"]): each["stations"] for each in reported}
     usual, today = median(stations.values() or [0]), (now - timedelta(hours=12)).date()
+    reporting = {period.ordinal: number for period, number in stations.items()}
     full = [
         period
-        for period, number in stations.items()
-        if number >= usual / 2 and (length == "hour" or period.last < today)
+        for period in stations
+        if quorum.is_met(period, reporting, usual) and (length == "hour" or period.last < today)
     ]
     if not (chosen := full[hold_back:][:count]):
         needed = f", and {hold_back} are held back" * bool(hold_back)

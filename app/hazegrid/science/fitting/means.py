@@ -35,6 +35,7 @@ class MeanModel:
     """The period's ordinal, if any of its days has an unconfirmed extreme."""
 
     is_quick = False
+    lopsided = frozenset[int]()
 
     def places(self, lon: Floats, lat: Floats, period: int | Ints, wait: bool = True) -> Places:
         """Return places with the covariates of the first day."""

@@ -3,27 +3,30 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hazegrid.science.arrays import Bools, Floats, Ints
+from hazegrid.science.fitting import rises
 from hazegrid.science.fitting.model import FittedModel
+from hazegrid.science.fitting.rises import Rises
 from hazegrid.science.inputs.columns import CovariateReader, Covariates
 from hazegrid.science.inputs.lag import StationIndex
-from hazegrid.science.inputs.samples import Places, Readings, evenly, groups
+from hazegrid.science.inputs.samples import NO_STATION, Places, Readings, evenly, groups
 from hazegrid.science.models.base import Bands, raise_to_zero
 from hazegrid.science.pollutants import PollutantName
-from hazegrid.science.quality.unconfirmed import Extremes
 from hazegrid.science.time.empty_days import Gap
 from hazegrid.science.uncertainty import intervals
 from hazegrid.science.uncertainty.empty_days import GapPart
 from hazegrid.science.uncertainty.reach import Reach
+from hazegrid.science.uncertainty.spread import Spread
 
 _CHECKED_STATIONS = 2000
+_DEVIATIONS_IN_INTERVAL = 3.29
 _NONE = np.empty(0)
+_OF_EXCESS = "excess", "excess_below", "excess_above"
 
 
 def is_concentration(band: str) -> bool:
@@ -88,26 +91,44 @@ class PreparedModel:
             self._stations = StationIndex(given)
             self.nbytes += 2 * self._stations.nbytes + 3 * given.covariates.nbytes
         self._holds = model.domain.tester(covariates.columns) if model.domain else None
-        self._ends = lru_cache(16)(model.errors.ends) if model.errors else None
         self._varying = [n for n, column in enumerate(covariates.columns) if column.varies]
         # Of a variable's columns, the last is its value at the place and in the period.
         self._own_columns = {column.variable: n for n, column in enumerate(covariates.columns)}
-        self._inflations: dict[int, float] = {}
-        self.extremes: dict[int, Extremes] = {}
-        if not needs.lead:  # a forecast cannot know them
-            self.extremes = self._extremes(unconfirmed, readings)
+        self.lopsided = self._predictor.with_excess
+        """The periods whose intervals have a scale for each side."""
+        measured = np.isin(given.period, [each for each in periods if each not in self._gaps])
+        self._peaks = self._smoothed_peaks(given, measured & (given.value > self._predictor.peak))
+        # A forecast cannot know the extremes.
+        self._extremes = None if needs.lead else self._unconfirmed(unconfirmed, readings)
+        self.extremes = self._extremes[0].periods if self._extremes else frozenset[int]()
+        """The periods that have the band `unconfirmed`."""
+        self.nbytes += sum(each.nbytes for each in (self._peaks, *(self._extremes or ())) if each)
         self._inflations = self._recalibrated(readings[np.isin(readings.period, untrained)])
 
-    def _extremes(self, unconfirmed: Readings, readings: Readings) -> dict[int, Extremes]:
-        if not len(unconfirmed):
-            return {}
-        places = self.places(unconfirmed.lon, unconfirmed.lat, unconfirmed.period)
-        excess = np.nan_to_num(unconfirmed.value - self.estimate(places).bands["value"]).clip(0)
+    def _smoothed_peaks(self, readings: Readings, is_high: Bools) -> Rises | None:
+        if not len(high := readings[is_high]):
+            return None
+        at = replace(high, station=np.full(len(high), NO_STATION))
+        height = rises.lost_to_smoothing(high.value, self._bare(at).bands["value"])
+        if not len(high := high[height > 0]):
+            return None
+        km = StationIndex(readings[np.isin(readings.period, high.period)]).nearest_km(high)
+        return Rises(high, height[height > 0], km.clip(*rises.PEAK_KM))
+
+    def _unconfirmed(self, extremes: Readings, readings: Readings) -> tuple[Rises, Rises] | None:
+        """Return what they add to the estimates, and to the intervals' upper ends."""
+        if not len(extremes):
+            return None
+        places = self.places(extremes.lon, extremes.lat, extremes.period)
+        value = self._bare(places).bands["value"]
+        if self._peaks:
+            self._peaks.add(places.points, places.period[:, None], value)
+        height = np.nan_to_num(extremes.value - value).clip(0)
         km = StationIndex(readings[np.isin(readings.period, places.period)]).nearest_km(places)
-        return {
-            period: Extremes(places.points[rows], excess[rows], km[rows])
-            for period, rows in groups(places.period)
-        }
+        return (
+            Rises(places, height, km.clip(*rises.UNCONFIRMED_KM)),
+            Rises(places, height, km.clip(*rises.UNCONFIRMED_INTERVAL_KM)),
+        )
 
     def _recalibrated(self, readings: Readings) -> dict[int, float]:
         """Return each period's factor on the error scale."""
@@ -115,10 +136,9 @@ class PreparedModel:
             return {}
         some = [rows[evenly(len(rows), _CHECKED_STATIONS)] for _, rows in groups(readings.period)]
         bands = self.at_stations(checked := readings[np.concatenate(some)])
+        scale = np.where(checked.value > bands["value"], bands["above"], bands["below"])
         return {
-            period: errors.inflation(
-                checked.value[rows], bands["value"][rows], bands["error_scale"][rows]
-            )
+            period: errors.inflation(checked.value[rows], bands["value"][rows], scale[rows])
             for period, rows in groups(checked.period)
         }
 
@@ -135,8 +155,7 @@ class PreparedModel:
         """
         varying = places.covariates[:, None, self._varying] if self._varying else None
         asked = _Asked(places, places.period[:, None], varying)
-        own = self._predictor.estimate(places, self._needs.allows_gaps)
-        return self._finished(asked, self._within_reach(asked, *own), level, threshold)
+        return self._finished(asked, self._bare(places), level, threshold)
 
     def over(
         self,
@@ -159,16 +178,24 @@ class PreparedModel:
         return self._finished(asked, bare, level, threshold)
 
     def at_stations(self, stations: Places) -> Bands:
-        """Return `value` and `error_scale` as trained, each without its station's own readings."""
+        """Return `value` and its `Interval` as trained, each without its station's own readings."""
         places = self.places(stations.lon, stations.lat, stations.period)
         if self._needs.readings:
             places = replace(places, station=stations.station)
+        bare = self._bare(places)
+        value, inflation = bare.bands["value"], bare.bands.get("widening", _NONE)
+        spread = self._spread(bare, inflation)
+        return {"value": value, **(spread.around(value)._asdict() if spread else {})}
+
+    def _bare(self, places: Places) -> Estimates:
         own = self._predictor.estimate(places, self._needs.allows_gaps)
-        bare = self._within_reach(_Asked(places, places.period[:, None], None), *own)
-        if errors := self.errors:
-            scale = errors.scale(bare.bands["value"], bare.nearest_km, bare.bands.get("sd", 0))
-            bare.bands["error_scale"] = scale * bare.bands.get("widening", 1)
-        return bare.bands
+        return self._within_reach(_Asked(places, places.period[:, None], None), *own)
+
+    def _spread(self, bare: Estimates, inflation: Floats) -> Spread | None:
+        if not self.errors:
+            return None
+        sd, *of_excess = (bare.bands.get(name, _NONE) for name in ("sd", *_OF_EXCESS))
+        return Spread(self.errors, bare.nearest_km, sd, inflation, *of_excess)
 
     def _within_reach(self, asked: "_Asked", bands: Bands, clipped: Bools) -> Estimates:
         """Return the kind's own bands, with NaN beyond the network's reach."""
@@ -185,10 +212,11 @@ class PreparedModel:
     def _finished(
         self, asked: "_Asked", estimates: Estimates, level: float, threshold: float | None
     ) -> Estimates:
-        """Add the unconfirmed extremes, the intervals and the applicability."""
-        own, errors = estimates.bands, self.errors
+        """Add the peaks, the unconfirmed extremes, the intervals and the applicability."""
+        own, errors, at = estimates.bands, self.errors, (asked.places.points, asked.periods)
         value, sd, inflation = own.pop("value"), own.get("sd", _NONE), own.pop("widening", _NONE)
-        estimates.bands = bands = {"value": value}
+        if self._peaks and asked.among(self._peaks.periods):
+            self._peaks.add(*at, value)
         if len(inflation):
             estimates.absent = self._absent(asked)
         if self._inflations:
@@ -206,32 +234,20 @@ class PreparedModel:
             )
             inflation = inflation.copy() if len(inflation) else np.ones(len(value))
             inflation[rows] = np.hypot(inflation[rows], part.scale[rows] / usual)
-        extreme = [(self.extremes[p], *asked.of(p)) for p in asked.among(self.extremes)]
-        if extreme:
-            bands["value"] = value.copy()
-        for extremes, rows, points in extreme:
-            rise, estimates.possible_rise[rows] = extremes.rise(points)
-            bands["value"][rows] += rise
-        if errors and self._ends:
-            arguments = estimates.nearest_km, sd, inflation
-            ranges = errors.intervals(value, *arguments, self._ends(level))
-            own["error_scale"], bands["lower"], bands["upper"] = ranges[0], ranges[1], ranges[2]
-            if threshold is not None:
-                bands["probability_above"] = errors.probability_above(value, ranges[0], threshold)
-            for _, rows, _ in extreme:
-                highest = value[rows] + estimates.possible_rise[rows]
-                km, own_sd, factor = (each[rows] if len(each) else each for each in arguments)
-                ends = self._ends(level)
-                scale, _, bands["upper"][rows] = errors.intervals(highest, km, own_sd, factor, ends)
-                if threshold is not None:  # an extreme is as likely true as false
-                    if_true = errors.probability_above(bands["value"][rows], scale, threshold)
-                    bands["probability_above"][rows] += (
-                        if_true - bands["probability_above"][rows]
-                    ) / 2
+        spread = self._spread(estimates, inflation)
+        estimates.bands = bands = {"value": value}
+        if extremes := asked.among(self.extremes) and self._extremes:
+            bands["value"] = extremes[0].add(*at, value.copy())
+            extremes[1].add(*at, estimates.possible_rise)
+        if spread:
+            own["error_scale"] = _add_intervals(estimates, value, spread, level, threshold)
         if self._holds:
             bands["applicable"] = self._applicable(self._holds, asked, value)
+        if "excess" in own:
+            _, below, above = map(own.pop, _OF_EXCESS)
+            own["sd"] = np.hypot(sd, (below + above) / _DEVIATIONS_IN_INTERVAL)
         bands.update(own)
-        if extreme:
+        if extremes:
             bands["unconfirmed"] = bands["value"] - value
         return estimates
 
@@ -239,7 +255,7 @@ class PreparedModel:
         assert self._model.gap_errors
         part = GapPart(np.zeros(len(value)), np.zeros(len(value)))
         for day in days:
-            rows, gap = asked.of(day)[0], self._gaps[day]
+            rows, gap = asked.of(day), self._gaps[day]
             part.scale[rows] = self._model.gap_errors.scale(gap, value[rows])
             part.days[rows] = gap.days
         return part
@@ -292,6 +308,24 @@ class PreparedModel:
         return reasons
 
 
+def _add_intervals(
+    estimates: Estimates, confirmed: Floats, spread: Spread, level: float, threshold: float | None
+) -> Floats:
+    """Add the bounds and the probability to the estimates' bands, and return the error scale."""
+    bands, interval = estimates.bands, spread.around(confirmed, level)
+    bands["lower"], bands["upper"], above = *interval[:2], spread.errors.probability_above
+    if threshold is not None:
+        scale = interval.scale_towards(confirmed, threshold)
+        bands["probability_above"] = above(confirmed, scale, threshold)
+    if bands["value"] is not confirmed and len(rows := np.flatnonzero(estimates.possible_rise)):
+        if_true = spread[rows].around(confirmed[rows] + estimates.possible_rise[rows], level)
+        bands["upper"][rows], value = if_true.upper, bands["value"][rows]
+        if threshold is not None:  # an extreme is as likely true as false
+            chance = above(value, if_true.scale_towards(value, threshold), threshold)
+            bands["probability_above"][rows] = (bands["probability_above"][rows] + chance) / 2
+    return interval.scale
+
+
 class _Asked(NamedTuple):
     """Places in periods. Their estimates run through one place's periods, and then the next's."""
 
@@ -309,10 +343,7 @@ class _Asked(NamedTuple):
         """Return those of some periods that are asked for."""
         return set(self.periods.ravel().tolist()).intersection(periods) if periods else set()
 
-    def of(self, period: int) -> tuple[Ints, Floats]:
-        """Return the positions of a period's estimates, and their places on the unit sphere."""
-        if (width := self.periods.shape[1]) == 1:
-            rows = np.flatnonzero(self.periods == period)
-            return rows, self.places.points[rows]
-        first = np.flatnonzero(self.periods == period)[0]
-        return np.arange(first, width * len(self.places), width), self.places.points
+    def of(self, period: int) -> Ints:
+        """Return the positions of a period's estimates."""
+        own, width = np.flatnonzero(self.periods == period), self.periods.shape[1]
+        return own if width == 1 else np.arange(own[0], width * len(self.places), width)

@@ -120,9 +120,11 @@ class Design:
             for column, code in zip(self.columns, self._plan[:, _CLASS], strict=True)
         ]
 
-    def __call__(self, places: Places) -> Floats:
-        assert places.covariates.shape[1] == self._width
-        arrays = places.points, places.lon, places.lat, places.covariates
+    def __call__(self, places: Places, covariates: Floats | None = None) -> Floats:
+        """Return the matrix. `covariates` take the place of the places' own."""
+        covariates = places.covariates if covariates is None else covariates
+        assert covariates.shape[1] == self._width
+        arrays = places.points, places.lon, places.lat, covariates
         return _matrix(*arrays, self._plan, self._directions, *self._settings)
 
 

@@ -23,7 +23,9 @@ Bands = dict[str, Floats]
 """`value`, and whatever else is estimated, such as `sd`: one number for each place.
 
 A kind may also give `nearest_km`, to the nearest station with a reading, and `widening`, the factor
-on its error where a covariate is absent. Those two are used, and not shown.
+on its error where a covariate is absent. It may give `excess`, the part of the value that is beyond
+what it was trained on, and `excess_below` and `excess_above`, the two sides of that part's 90%
+interval. All these are used, and not shown.
 """
 
 NeighbourCount = Annotated[
@@ -44,6 +46,10 @@ class Predictor:
     over: Callable[[Places, Ints, Floats], Bands] | None = None
     """For a model whose periods share their work. It takes places, periods, and the columns that
     vary as (places, periods, columns). It estimates for each place, and then for each period."""
+    peak: float = np.inf
+    """In µg/m³. Where it smooths a higher reading away, the estimates near it are to be raised."""
+    with_excess: frozenset[int] = frozenset()
+    """The periods in which it may give the band `excess`."""
 
     def estimate(self, places: Places, allows_gaps: bool = False) -> tuple[Bands, Bools]:
         """Return estimates anywhere, and which were raised to zero.

@@ -1,1 +1,1 @@
-"""Quality checks of readings, and what models do with the ones that nothing can confirm."""
+"""Quality checks of readings, and an admin's rulings on them."""

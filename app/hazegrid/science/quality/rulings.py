@@ -33,6 +33,13 @@ class Span:
             return cls(label, hours=range(periods[0].ordinal, periods[-1].ordinal + 1))
         return cls(label, frozenset().union(*(each.days for each in periods)))
 
+    @classmethod
+    def of(cls, period: Period) -> "Span":
+        """Return the span of one period."""
+        if period.length == "hour":
+            return cls(str(period), hours=range(period.ordinal, period.ordinal + 1))
+        return cls(str(period), period.days)
+
     @property
     def ends(self) -> tuple[date, date]:
         """The first and last local day that it can touch."""

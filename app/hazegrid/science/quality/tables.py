@@ -113,7 +113,9 @@ def summarise_hours(hours: pl.DataFrame, sites: Sites) -> pl.DataFrame:
             flag=pl.when(~usable).then(
                 finding.replace_strict(_REASONS, default=None, return_dtype=pl.String)
             ),
+            cause=finding.replace_strict(_REASONS, default=None, return_dtype=pl.String),
             unconfirmed=finding == Finding.UNCONFIRMED,
+            ruled_good=pl.col("verdict").eq_missing("good"),
         )
         .sort("ordinal", "station_id")
     )
@@ -242,7 +244,7 @@ def _with_findings(
 ) -> pl.DataFrame:
     """Add `finding` to rows of station, step (in time), day, value and measured."""
     if values.is_empty():
-        return values.with_columns(finding=pl.lit(None, pl.Int64))
+        return values.with_columns(verdict=pl.lit(None, pl.String), finding=pl.lit(None, pl.Int64))
     values = values.join(verdicts.select(*_KEY, "verdict"), on=_KEY, how="left")
     hour = values["hour"].to_numpy() if "hour" in values else None
     site, lon, lat = sites.places_on(values["station"].to_numpy(), values["day"].to_numpy(), hour)
@@ -256,15 +258,18 @@ def _with_findings(
     return values.with_columns(finding=np.where(bad, Finding.RULED_BAD, findings))
 
 
-def summarise(checked: CheckedReadings, sites: Sites, periods: Sequence[Period]) -> pl.DataFrame:
+def summarise(
+    checked: CheckedReadings, sites: Sites, periods: Sequence[Period], ruled: Sequence[Ruling]
+) -> pl.DataFrame:
     """Return a row for each station and period with any reading.
 
     It has the columns of `rollup.roll_up`, for the usable readings, and these:
 
     - `stored`, `stored_completeness`: of all readings. `flag`: why that value is set aside.
     - `reported`, `reported_completeness`: of all readings but those ruled bad.
-    - `flagged`, `ruled_bad`: the readings that a check, or an admin, set aside.
+    - `flagged`, `ruled_bad`: the readings that a check, or an admin, set aside. `cause`: why.
     - `unconfirmed`: whether `value` rests on an extreme reading that nothing confirms.
+    - `ruled_good`: whether an admin has ruled the whole period good.
     """
     key, finding = ["station", "ordinal"], pl.col("finding")
     rows = checked.rolled_up(sites, periods, Keeping.STORED).with_columns(
@@ -283,6 +288,10 @@ def summarise(checked: CheckedReadings, sites: Sites, periods: Sequence[Period])
         ruled_bad=(finding == Finding.RULED_BAD).sum(),
         cause=finding.filter(set_aside).mode().max(),
     )
+    counts = counts.with_columns(
+        pl.col("cause").replace_strict(_REASONS, default=None, return_dtype=pl.String)
+    )
+    verdicts = rulings.on_periods(ruled, periods).select("station", "verdict", ordinal="step")
     affected = checked.of_stations(counts["station"])
     own = rows.join(counts, on=key, how="semi").select(key)
     for keeping, names in (
@@ -296,11 +305,13 @@ def summarise(checked: CheckedReadings, sites: Sites, periods: Sequence[Period])
     raised = (pl.col("value") > _RESTS_ON_UNCONFIRMED * pl.col("confirmed").clip(1)).fill_null(True)
     return (
         rows.join(counts, on=key, how="left")
+        .join(verdicts, on=key, how="left")
         .with_columns(
             pl.col("flagged", "ruled_bad", "completeness", "reported_completeness").fill_null(0),
-            flag=pl.when(lost).then(pl.col("cause").replace_strict(_REASONS, default=None)),
+            flag=pl.when(lost).then("cause"),
+            ruled_good=pl.col("verdict").eq_missing("good"),
             unconfirmed=pl.col("value").is_not_null() & raised,
         )
-        .drop("cause", "confirmed")
+        .drop("verdict", "confirmed")
         .sort("ordinal", "station_id")
     )

@@ -146,8 +146,15 @@ class ErrorModel:
         """Return the error in scales, at a standard normal score."""
         return np.asarray(np.interp(score, *self._curve))
 
+    @cached_property
+    def usual_ends(self) -> tuple[float, float]:
+        return self._ends(LEVEL)
+
     def ends(self, level: float) -> tuple[float, float]:
         """Return an interval's ends in scales. They lie on both sides of the estimate."""
+        return self.usual_ends if level == LEVEL else self._ends(level)
+
+    def _ends(self, level: float) -> tuple[float, float]:
         low, high = self.error_at(special.ndtri(np.array([1 - level, 1 + level]) / 2)).tolist()
         return min(low, 0.0), max(high, 0.0)
 

@@ -29,6 +29,8 @@ Blocks = dict[str, list[bytes]]
 
 STEPS_A_MICROGRAM = 50
 NO_VALUE = -(2**31)
+BOUNDS = "lower", "upper"
+"""They are stored only where they do not follow from the estimate and its error scale."""
 
 _CODEC = Zstd(level=1, checksum=True)
 _STEPS = {"applicable": 1, "class": 1, "probability_above": 10_000}
@@ -160,7 +162,7 @@ class Piece:
     def read(self, slot: int, bands: Sequence[str], band: str, window: Window) -> Floats:
         """Return a window of a period's band. `bands` are that period's; the first is the value."""
         requester.stop_if_unwanted()
-        if is_stored(band, bands):
+        if band not in BOUNDS or self._has(slot, band):
             return self._stored(slot, band, window)
         value, scale = (self._stored(slot, name, window) for name in (bands[0], "error_scale"))
         low, high = self.index[_ENDS]
@@ -169,6 +171,9 @@ class Piece:
         if "unconfirmed" in bands:
             value -= self._stored(slot, "unconfirmed", window)
         return np.asarray(np.maximum(value + low * scale, 0))
+
+    def _has(self, slot: int, band: str) -> bool:
+        return band in self.index and bool(np.diff(self.index[band][..., slot : slot + 2]).any())
 
     def in_bulk(self, first: int, last: int) -> "Piece":
         """Return a reader for some slots, which fetches their blocks together and keeps them."""
@@ -194,11 +199,6 @@ class Piece:
                     overlap.relative_to(block).slices
                 ]
         return cells
-
-
-def is_stored(band: str, bands: Sequence[str]) -> bool:
-    """Return whether a band of a map with these bands is stored. The others follow from those."""
-    return band != "lower" and (band != "upper" or "unconfirmed" in bands)
 
 
 def _unpacked(content: bytes, block: Window, band: str, exact: bool) -> Floats:

@@ -22,7 +22,9 @@ from hazegrid.store.grids import NamedGrid
 from hazegrid.store.models import older_manifests
 from hazegrid.store.network.station_filter import StationFilter
 
-FORMAT = 4
+FORMAT = 5
+NOT_FITTED = "and so neither fitted nor scored"
+"""It is in those of a version's warnings that count its training's readings."""
 
 
 class Recipe(BaseModel):

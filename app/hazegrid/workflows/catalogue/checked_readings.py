@@ -74,7 +74,7 @@ def rolled_up(
 
     def compute() -> pl.DataFrame:
         checker = _Checker.open(connection, pollutant, periods, station_ids, day_rule)
-        rows = tables.summarise(checker.checked(periods), checker.sites, periods)
+        rows = tables.summarise(checker.checked(periods), checker.sites, periods, checker.ruled)
         return checker.with_celsius(rows, periods).with_columns(stated)
 
     key = "rolled up", connection.engine, pollutant, tuple(periods), station_ids, day_rule

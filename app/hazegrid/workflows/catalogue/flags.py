@@ -53,7 +53,7 @@ class Flag(NamedValue[float]):
     period: str
     pollutant: PollutantName
     source: Literal["check", "admin"]
-    verdict: Verdict | None = Field(description="Null for an extreme that is kept, unconfirmed")
+    verdict: Verdict | None = Field(description="Null for a value that is not taken to be wrong")
     reason: str
     note: str | None = None
     created: datetime | None = Field(None, description="Of a ruling")
@@ -92,6 +92,15 @@ def undo(connection: Connection, scope: Scope, december_before: bool) -> list[Fl
     return list(map(Flag.of, inside))
 
 
+def rulings_on(
+    connection: Connection, pollutant: PollutantName, station_id: str | None, span: Span | None
+) -> list[Flag]:
+    """Return the rulings that touch a span, newest first."""
+    station = None if station_id is None else stations.get(connection, station_id).station
+    stored = rulings.touching(connection, pollutant, span.ends if span else None, station)
+    return [Flag.of(each) for each in stored[::-1] if not span or span.touches(each.ruling.span)]
+
+
 def listed(
     connection: Connection,
     pollutant: PollutantName,
@@ -104,8 +113,7 @@ def listed(
     """Return the rulings that touch the period, and then the findings inside it, newest first."""
     span = Span.parse(period, december_before) if period else None
     station = None if station_id is None else stations.get(connection, station_id).station
-    stored = rulings.touching(connection, pollutant, span.ends if span else None, station)
-    ruled = [Flag.of(each) for each in stored[::-1] if not span or span.touches(each.ruling.span)]
+    ruled = rulings_on(connection, pollutant, station_id, span)
     labels = readings.labels(connection, pollutant, station)
     recorded = [Period.parse(label, december_before) for label in labels]
     findings = (

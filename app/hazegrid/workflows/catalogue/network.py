@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ import polars as pl
 from hazegrid.errors import Invalid, listing
 from hazegrid.science.inputs.samples import Readings
 from hazegrid.science.pollutants import POLLUTANTS, USUAL_CELSIUS, PollutantName, Quantity
+from hazegrid.science.quality.checks import REASONS, Finding
 from hazegrid.science.time import empty_days
 from hazegrid.science.time.periods import OF_DAYS, Length, Period, as_ranges
 from hazegrid.science.time.rollup import EPOCH_DAY
@@ -23,6 +25,8 @@ from hazegrid.workflows.catalogue.temperatures import at_celsius
 
 COLUMNS = ["station_id", "lon", "lat", "period", "ordinal", "value"]
 
+BESIDE = "beside trained stations"
+
 _STATUS = pl.col("status")
 
 
@@ -32,7 +36,8 @@ class Network:
 
     table: pl.DataFrame
     """`COLUMNS`; `set_aside`, a count of readings; and `status`, which is passed, unconfirmed,
-    flagged or incomplete. The last two have no `value`."""
+    flagged, incomplete or `BESIDE`. The last three have no `value`. Where anything is left out,
+    `reason` says why, and `reading` is the value of all the readings."""
 
     @classmethod
     def current(
@@ -49,6 +54,12 @@ class Network:
         if station_ids is None:
             station_ids = station_filter.usual_ids(connection)
         chosen = None if station_ids is None else tuple(station_ids)
+        rows = checked_readings.rolled_up(connection, quantity.pollutant, periods, chosen)
+        return cls.of_checked(rows, quantity)
+
+    @classmethod
+    def of_checked(cls, rows: pl.DataFrame, quantity: Quantity) -> "Network":
+        """Return the rows of `checked_readings.rolled_up`, in their order, as the quantity."""
         status = (
             pl.when(pl.col("flag").is_not_null())
             .then(pl.lit("flagged"))
@@ -58,16 +69,30 @@ class Network:
             .then(pl.lit("unconfirmed"))
             .otherwise(pl.lit("passed"))
         )
-        rows = checked_readings.rolled_up(connection, quantity.pollutant, periods, chosen)
-        celsius = quantity.reference_celsius
-        rows = rows.with_columns(at_celsius("value", USUAL_CELSIUS if celsius is None else celsius))
+        stated = quantity.reference_celsius
+        celsius = USUAL_CELSIUS if stated is None else stated
+        rows = rows.with_columns(at_celsius(name, celsius) for name in ("value", "stored"))
         set_aside = (pl.col("flagged") + pl.col("ruled_bad")).cast(pl.Int64)
-        return cls(rows.select(*COLUMNS, status=status, set_aside=set_aside))
+        reason = pl.coalesce(
+            "flag",
+            pl.when("unconfirmed").then(pl.lit(REASONS[Finding.UNCONFIRMED])),
+            pl.when(set_aside > 0).then("some of its readings: " + pl.col("cause")),
+        )
+        about = {"reason": reason, "reading": pl.when(reason.is_not_null()).then("stored")}
+        return cls(rows.select(*COLUMNS, status=status, set_aside=set_aside, **about))
 
     @classmethod
     def unchecked(cls, rows: pl.DataFrame) -> "Network":
         """Return a network of values that no check has seen, as a version in format 1 has them."""
-        return cls(rows.with_columns(status=pl.lit("passed"), set_aside=pl.lit(0, pl.Int64)))
+        passed = {"status": pl.lit("passed"), "set_aside": pl.lit(0, pl.Int64)}
+        return cls.unexplained(rows.with_columns(**passed))
+
+    @classmethod
+    def unexplained(cls, rows: pl.DataFrame) -> "Network":
+        """Return a network as formats 2 to 4 have it, without the reasons for what is left out."""
+        is_left_out = (pl.col("set_aside") > 0) | (_STATUS == "unconfirmed")
+        reason = pl.when(is_left_out).then(pl.lit("left out when the version was trained"))
+        return cls(rows.with_columns(reason=reason, reading=pl.when(is_left_out).then("value")))
 
     def of(self, periods: Sequence[Period]) -> "Network":
         """Return the readings of some periods."""
@@ -119,6 +144,12 @@ class Network:
     def kept(self) -> pl.DataFrame:
         """Every value that was not set aside, and whether it is `unconfirmed`."""
         return self.table.drop_nulls("value").select(*COLUMNS, unconfirmed=_STATUS == "unconfirmed")
+
+    @property
+    def left_out(self) -> Counter[str]:
+        """How many readings are flagged, and how many values are unconfirmed or `BESIDE`."""
+        counts = {status: _STATUS.eq(status).sum() for status in ("unconfirmed", BESIDE)}
+        return Counter(self.table.select(flagged=pl.sum("set_aside"), **counts).row(0, named=True))
 
     @cached_property
     def judges(self) -> list[str]:

@@ -131,12 +131,15 @@ def as_arrays(work: Work, window: Window) -> tuple[Tally, Bands]:
 
 def as_blocks(work: Work, window: Window) -> tuple[Tally, pieces.Blocks]:
     """Compute one window of a piece, as its compressed blocks."""
-    count = len(work.span.ordinals)
+    count, prepared = len(work.span.ordinals), work.span.prepared
+    irregular = [p in prepared.extremes or p in prepared.lopsided for p in work.span.ordinals]
     tally, canvas, storing = Tally.empty(count), pieces.Canvas(window, count, work.is_exact), {}
     for cells, bands in _batches(work, window, tally):
         for name, values in bands.items():
             if name not in storing:
-                stored = [name in own and pieces.is_stored(name, own) for own in tally.bands]
+                is_kept = name not in pieces.BOUNDS
+                periods = zip(tally.bands, irregular, strict=True)
+                stored = [name in own and (is_kept or is_odd) for own, is_odd in periods]
                 storing[name] = np.flatnonzero(stored)
             if len(storing[name]):
                 canvas.put(name, cells, values, storing[name])

@@ -39,7 +39,7 @@ from hazegrid.workflows.serving.questions import Question
 # fit into a job's time, on a slow machine too.
 _PIECE_PERIODS, _PIECE_CELLS = 184, 5e9
 _CELLS_A_SECOND = 1e6
-_OF_ITS_MAKING = {"created", "readings", "provisional"}
+_OF_ITS_MAKING = {"created", "readings", "own_stations_only", "provisional"}
 _NO_CELL = (
     "No cell of the grid has an estimate: it lies outside its mask, a covariate or the network's "
     "reach. Check the grid's `bounds` against the stations, and against the footprints in "
@@ -119,8 +119,10 @@ def _plan(storage: Storage, request: MapRequest, labels: Sequence[str]) -> _Plan
                 "standard": None,
                 "threshold": request.limit_for(each.period, version.manifest),
             }
+            # By its number, a version takes no new stations. That is another map than its alias's.
+            readings = "trained" if each.which_readings == "trained" else choice.readings
             own = request.model_copy(
-                update={"period": str(each.period), "readings": each.which_readings} | limit
+                update={"period": str(each.period), "readings": readings} | limit
             )
             inputs = current_inputs(each, masked_by)
             map_id = digest([own.model_dump(), grid.model_dump(), inputs.model_dump()])[:20]
@@ -165,7 +167,7 @@ def remake(run: Run, members: Sequence[StoredMap]) -> None:
     first, left = members[0].description, {each.description.period: each for each in members}
     asked = first.model_dump(include={"period", "grid", "level", "threshold"})
     # A map of current readings has the trained ones, if it was made before any correction.
-    for readings in dict.fromkeys([first.readings, "trained", "current"]):
+    for readings in dict.fromkeys([first.asked_readings, "trained", "current", None]):
         request = MapRequest(model=first.reference, readings=readings, **asked)
         plan, same = _plan(run.storage, request, list(left)), []
         for each in plan.maps:
@@ -272,6 +274,7 @@ class _Maker:
             created=datetime.now(UTC),
             provisional=own.provisional,
             inputs=own.inputs,
+            own_stations_only=own.request.readings is None,
             level=own.request.level,
             threshold=own.request.threshold,
             regional_intervals=written.has_draws,

@@ -58,7 +58,7 @@ def _check_none_can_be_made(
     storage: Storage, connection: Connection, made: MapDescription, rule: Rule, hours: list[Period]
 ) -> None:
     """An average of only the maps at hand would differ from the index at a point."""
-    readings: WhichReadings | None = "current" if made.readings == "current" else None
+    readings: WhichReadings | None = "current" if made.asked_readings == "current" else None
     choice = Choice.of(storage, connection, made.reference, readings)
     spans = bound_spans(storage, connection, choice, hours)[0]
     if unmade := [each.period for span in spans for each in span.estimators]:

@@ -22,7 +22,9 @@ from hazegrid.store.files import pieces, rasters
 from hazegrid.store.integrity import map_files
 from hazegrid.store.maps import MapDescription, MapInputs, StoredMap, WhichReadings
 from hazegrid.store.models import versions
+from hazegrid.store.models.manifest import NOT_FITTED
 from hazegrid.store.storage import Storage
+from hazegrid.workflows.catalogue.network import BESIDE
 from hazegrid.workflows.runtime import memory
 from hazegrid.workflows.serving import training_inputs
 from hazegrid.workflows.serving.binder import Choice
@@ -36,6 +38,11 @@ _WITHOUT_READINGS = (
     "No station has a reading for the day. It is estimated from the days around it, so it shows "
     "no peak of its own, and its intervals are wide."
 )
+_LEFT_OUT = {
+    "flagged": "Readings that are flagged or ruled bad, and so left out of this map",
+    "unconfirmed": "Unconfirmed extremes, which raise this map only near their stations",
+    BESIDE: "Values of new stations beside trained ones, which count only after a retraining",
+}
 _UNCONFIRMED = (
     "The period has an extreme reading that no neighbour can confirm. The band `unconfirmed` is "
     "what it adds to each cell, and the intervals allow for its being false."
@@ -82,41 +89,58 @@ def describe_all(
     storage: Storage, connection: Connection, made: Sequence[MapDescription]
 ) -> list[Map]:
     """Return `describe` for each map. Those of one version share the work."""
-    alike: dict[tuple[str, WhichReadings, str, Length], list[MapDescription]] = {}
+    alike: dict[tuple[str, WhichReadings | None, str, Length], list[MapDescription]] = {}
     for each in made:
         length = Period.parse(each.period).length
-        alike.setdefault((each.reference, each.readings, each.grid, length), []).append(each)
+        alike.setdefault((each.reference, each.asked_readings, each.grid, length), []).append(each)
     described = {}
     for own in alike.values():
-        first, stale = own[0], dict[str, bool]()
+        first, fresh, stale = own[0], dict[str, Estimator](), None
         try:
-            stale, changed, warnings = _states(storage, connection, own)
+            fresh, changed, warnings = _states(storage, connection, own)
+            stale = {each.id for each in own} - fresh.keys()
         except (Damaged, Conflict) as error:  # the maps themselves are whole
             stored = versions.stored_manifest(connection, first.model, first.version)
             unknown = f"It is not known whether the map is stale. {error}"
             changed, warnings = None, [unknown, *stored.get("warnings", ())]
+        warnings = [each for each in warnings if NOT_FITTED not in each]
         for each in own:
             described[each.id] = Map(
                 **dict(each),
-                stale=stale.get(each.id),
+                stale=None if stale is None else each.id in stale,
                 training_inputs_changed=changed,
-                warnings=[*warnings, *_warnings(each)],
+                warnings=[*warnings, *_left_out(fresh.get(each.id)), *_warnings(each)],
             )
     return [described[each.id] for each in made]
 
 
 def _states(
     storage: Storage, connection: Connection, alike: Sequence[MapDescription]
-) -> tuple[dict[str, bool], bool | None, list[str]]:
-    """Return whether each map is stale, whether the training inputs have changed, and warnings."""
-    choice = Choice.of(storage, connection, alike[0].reference, alike[0].readings)
+) -> tuple[dict[str, Estimator], bool | None, list[str]]:
+    """Return the estimators of the maps that are not stale, `have_changed`, and warnings."""
+    choice = Choice.of(storage, connection, alike[0].reference, alike[0].asked_readings)
     manifest, grid = choice.version.manifest, grids.get(connection, alike[0].grid)
     mask, cells = mask_digest(connection, grid), grid.cells
     periods = expand((each.period for each in alike), manifest.december_before)
     spans = bound_spans(storage, connection, choice, periods)[0]
-    now = {str(e.period): current_inputs(e, mask) for span in spans for e in span.estimators}
-    stale = {e.id: now.get(e.period) != e.inputs or not e.lies_on(cells) for e in alike}
-    return stale, training_inputs.have_changed(connection, choice.version), manifest.warnings
+    now = {str(each.period): each for span in spans for each in span.estimators}
+    fresh = {
+        made.id: own
+        for made in alike
+        if (own := now.get(made.period))
+        and current_inputs(own, mask) == made.inputs
+        and made.lies_on(cells)
+    }
+    return fresh, training_inputs.have_changed(connection, choice.version), manifest.warnings
+
+
+def _left_out(estimator: Estimator | None) -> list[str]:
+    counts = estimator.left_out if estimator else {}
+    return [
+        f"{what}: {count:,}. GET /v1/flags lists them, given the `model` and the `period`."
+        for status, what in _LEFT_OUT.items()
+        if (count := counts.get(status))
+    ]
 
 
 def _warnings(made: MapDescription) -> list[str]:

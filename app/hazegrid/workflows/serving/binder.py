@@ -1,12 +1,12 @@
 """Binding a version to a period's inputs, or refusing one for which it would be plausibly wrong."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 from hazegrid.errors import Invalid, listing
-from hazegrid.science.time import empty_days
+from hazegrid.science.time import empty_days, quorum
 from hazegrid.science.time.empty_days import Gap
 from hazegrid.science.time.periods import Period, as_ranges, with_article
 from hazegrid.science.time.rollup import REQUIRED_SHARE
@@ -30,7 +30,8 @@ class Choice:
 
     version: Version
     readings: WhichReadings | None
-    """None takes the trained readings for a trained period, and the current ones for any other."""
+    """None takes the trained readings for a trained period, and the current ones for any other.
+    Only `current` also takes the readings of stations that are new since the training."""
 
     @classmethod
     def of(
@@ -65,9 +66,12 @@ def revision(connection: Connection, choice: Choice, periods: Sequence[Period]) 
     if untrained:
         numbers += [own := of_readings(untrained), revisions.current(connection, "layers")]
         if version.model.gap_errors:
-            key = "empty days", connection.engine, version.manifest.reference, *untrained, own
-            network = partial(training_inputs.own_network, connection, version, untrained)
-            empty = memory.cached(key, lambda: _empty(untrained, network()), len)
+            with_new = choice.readings == "current"
+            key = "empty days", connection.engine, version.manifest.reference, with_new, own
+            network = partial(
+                training_inputs.current_network, connection, version, untrained, with_new
+            )
+            empty = memory.cached((*key, *untrained), lambda: _empty(untrained, network()), len)
             numbers += [of_readings(_around(empty))] if empty else []
     return tuple(numbers)
 
@@ -84,6 +88,8 @@ class Binder:
     connection: Connection
     choice: Choice
     periods: Sequence[Period]
+    own_stations_only: bool = False
+    """Even with current readings."""
 
     def bound(self, period: Period) -> Estimator:
         """Return the estimator for one of the periods."""
@@ -99,7 +105,7 @@ class Binder:
         version, asked = self.choice.version, self.choice.readings
         now = self._network_now if asked == "current" else None
         if now and version.kind.needs.readings:
-            _check_enough_have_reported(version, now, period, like=version.network)
+            _check_quorum(version, now, period, self._as_trained, "ask with `readings` as trained")
         is_current = now or (asked == "current" and version.manifest.target)
         used, whole = _periods_read(version, period), now or version.network
         return Estimator(
@@ -122,7 +128,7 @@ class Binder:
             )
         needs, whole = version.kind.needs, self._untrained_network
         if needs.readings:
-            _check_enough_have_reported(version, whole, period)
+            _check_quorum(version, whole, period, self._usual_stations)
         used = _periods_read(version, period)
         with_layers = used if needs.history else [period.shifted(-back) for back in needs.lags]
         return Estimator(
@@ -158,7 +164,9 @@ class Binder:
         if not (gap := Gap.around(day.ordinal, around.reporting)):
             return None
         filled = around.filled_in(day)
-        _check_enough_have_reported(version, filled, day)
+        before = day.shifted(-gap.before)
+        usual = quorum.usual_stations(before, around.reporting, version.usual_stations)
+        _check_quorum(version, filled, day, lambda _: usual)
         pooled = version.network if as_trained else self._background
         return Estimator(
             version,
@@ -190,14 +198,40 @@ class Binder:
         """By whether a period lies within the training. All its days take the same readings."""
         days, asked = _in_own_length(self.choice.version, self.periods), self.choice.readings
         defaults: dict[bool, WhichReadings] = {True: "trained", False: "current"}
+        of_days = replace(self, periods=days, own_stations_only=not asked)
         return {
-            within: replace(self, choice=replace(self.choice, readings=asked or own), periods=days)
+            within: replace(of_days, choice=replace(self.choice, readings=asked or own))
             for within, own in defaults.items()
         }
 
+    def _as_trained(self, period: Period) -> float:
+        return self.choice.version.network.reporting.get(period.ordinal, 0)
+
+    def _usual_stations(self, period: Period) -> float:
+        """Only a period that falls short of the training's number needs a look at those around."""
+        trained = self.choice.version.usual_stations
+        if not 0 < self._untrained_network.reporting.get(period.ordinal, 0) < trained / 2:
+            return trained
+        return quorum.usual_stations(period, self._around_thin_periods.reporting, trained)
+
+    @cached_property
+    def _around_thin_periods(self) -> Network:
+        version, reporting = self.choice.version, self._untrained_network.reporting
+        read = _all_read(version, self._untrained_periods)
+        thin = (p for p in read if 0 < reporting.get(p.ordinal, 0) < version.usual_stations / 2)
+        return self._current(_in_order(p for each in thin for p in quorum.periods_around(each)))
+
+    @property
+    def _with_new(self) -> bool:
+        return self.choice.readings == "current" and not self.own_stations_only
+
+    def _current(self, periods: Sequence[Period]) -> Network:
+        version = self.choice.version
+        return training_inputs.current_network(self.connection, version, periods, self._with_new)
+
     @cached_property
     def _network_now(self) -> Network | None:
-        return training_inputs.network_now(self.connection, self.choice.version)
+        return training_inputs.network_now(self.connection, self.choice.version, self._with_new)
 
     @cached_property
     def _background(self) -> Network:
@@ -211,14 +245,12 @@ class Binder:
 
     @cached_property
     def _untrained_network(self) -> Network:
-        read = _all_read(self.choice.version, self._untrained_periods)
-        return training_inputs.own_network(self.connection, self.choice.version, read)
+        return self._current(_all_read(self.choice.version, self._untrained_periods))
 
     @cached_property
     def _surroundings(self) -> Network:
         """The current readings around the days that have none."""
-        empty = _empty(self._untrained_periods, self._untrained_network)
-        return training_inputs.own_network(self.connection, self.choice.version, _around(empty))
+        return self._current(_around(_empty(self._untrained_periods, self._untrained_network)))
 
     @cached_property
     def _layers(self) -> CurrentLayers:
@@ -267,14 +299,17 @@ def _periods_read(version: Version, period: Period) -> list[Period]:
     return _in_order(used)
 
 
-def _check_enough_have_reported(
-    version: Version, network: Network, target: Period, like: Network | None = None
+def _check_quorum(
+    version: Version,
+    network: Network,
+    target: Period,
+    usual_in: Callable[[Period], float],
+    remedy: str = "retrain on the network as it is",
 ) -> None:
-    """Half the stations that a period has in `like` are needed, or else half the usual."""
+    """Refuse a period in which under half the usual stations have a value."""
     for period in (target.shifted(-back) for back in version.kind.needs.lags):
-        usual = like.reporting.get(period.ordinal, 0) if like else version.usual_stations
+        usual = usual_in(period)
         if (reported := network.reporting.get(period.ordinal, 0)) < usual / 2:
-            remedy = "ask with `readings` as trained" if like else "retrain on the network as it is"
             raise Invalid(
                 f"Too little data for {period}: {reported} of the stations of "
                 f"{version.manifest.reference} have a value that passed, under half its usual "

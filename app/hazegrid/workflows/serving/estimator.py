@@ -1,5 +1,6 @@
 """A version, bound to the inputs of one period; and spans of periods that share their work."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -60,6 +61,11 @@ class Estimator:
         if not (needs := self.version.kind.needs).readings:
             return self.version.manifest.stations
         return 0 if self.gap else self.network.reporting.get(self.period.ordinal - needs.lead, 0)
+
+    @property
+    def left_out(self) -> Counter[str]:
+        """`Network.left_out`, for its own period."""
+        return self.network.of([self.period]).left_out
 
     @property
     def depends_on_readings(self) -> bool:

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -15,6 +15,8 @@ from hazegrid.science.inputs.covariates import OpenRaster
 from hazegrid.science.inputs.lag import StationIndex
 from hazegrid.science.inputs.samples import Readings
 from hazegrid.science.inputs.sources import Source
+from hazegrid.science.models.auto import older
+from hazegrid.science.models.auto.kind import Auto
 from hazegrid.science.models.base import ModelKind, State
 from hazegrid.science.time.periods import OF_DAYS, Length, Period, expand
 from hazegrid.science.uncertainty.intervals import ErrorModel
@@ -45,9 +47,12 @@ class Version:
             return cls(
                 manifest, model, Network.unchecked(rows.clear()), TargetCells.from_labelled(rows)
             )
-        return cls(
-            manifest, model, Network(rows) if manifest.format > 1 else Network.unchecked(rows), None
-        )
+        if manifest.format >= 5:
+            return cls(manifest, model, Network(rows), None)
+        network = Network.unexplained(rows) if manifest.format > 1 else Network.unchecked(rows)
+        if isinstance(model.kind, Auto):
+            model = replace(model, state=older.completed(model.state, network.readings))
+        return cls(manifest, model, network, None)
 
     @property
     def kind(self) -> ModelKind:

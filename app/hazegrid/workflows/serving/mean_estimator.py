@@ -1,5 +1,6 @@
 """A version of days, bound to a month, a season or a year: the mean of the days' estimators."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,6 +54,10 @@ class MeanEstimator(Estimator):
         if not self.version.kind.needs.readings:
             return super().stations_used
         return self.network.reporting.get(self.period.ordinal, 0)
+
+    @property
+    def left_out(self) -> Counter[str]:
+        return sum((each.left_out for each in self.each_day), Counter())
 
     @property
     def depends_on_readings(self) -> bool:

@@ -14,6 +14,7 @@ from hazegrid.store.network import stations
 from hazegrid.workflows.catalogue import checked_readings, covariates
 from hazegrid.workflows.catalogue.network import Network
 from hazegrid.workflows.runtime import memory
+from hazegrid.workflows.serving import new_stations
 from hazegrid.workflows.serving.loading import Version
 
 CHANGED = (
@@ -24,32 +25,40 @@ CHANGED = (
 _LAST_ZONE = timezone(timedelta(hours=-14))
 
 
-def own_network(connection: Connection, version: Version, periods: Sequence[Period]) -> Network:
-    """Return the current values of the version's stations. Newer ones do not even judge them."""
+def current_network(
+    connection: Connection, version: Version, periods: Sequence[Period], with_new: bool = False
+) -> Network:
+    """Return the current values of the version's stations, and perhaps of newer ones."""
     if version.manifest.target:
         return Network.current(connection, version.manifest, periods)
     trained = version.network
-    return Network.current(connection, version.manifest, periods, trained.judges).only(
-        trained.members
-    )
+    checked = Network.current(connection, version.manifest, periods, trained.judges)
+    own = checked.only(trained.members)
+    return new_stations.joined(connection, version, own, periods) if with_new else own
 
 
-def network_now(connection: Connection, version: Version) -> Network | None:
-    """Return `own_network` for the trained periods.
+def network_now(connection: Connection, version: Version, with_new: bool = False) -> Network | None:
+    """Return `current_network` for the trained periods.
 
     It is None for a version that learned from a layer, or was imported without its readings.
     """
-    manifest = version.manifest
+    manifest, periods = version.manifest, version.periods_read
     if manifest.target:
         return None
-    revision = checked_readings.revision(connection, manifest.pollutant, version.periods_read)
-    network = memory.cached(
-        ("network now", connection.engine, manifest.reference, revision),
-        lambda: own_network(connection, version, version.periods_read),
-        lambda network: network.nbytes,
+    revision = checked_readings.revision(connection, manifest.pollutant, periods)
+    key = "network now", connection.engine, manifest.reference, revision
+    own = memory.cached(
+        key, lambda: current_network(connection, version, periods), lambda network: network.nbytes
     )
-    elsewhere = manifest.imported_from and network.table.height < version.network.rows.height / 2
-    return None if elsewhere else network
+    if manifest.imported_from and own.table.height < version.network.rows.height / 2:
+        return None
+    if not with_new:
+        return own
+    return memory.cached(
+        (*key, "with new stations"),
+        lambda: new_stations.joined(connection, version, own, periods),
+        lambda network: 0 if network is own else network.nbytes,
+    )
 
 
 def have_changed(connection: Connection, version: Version) -> bool | None:

@@ -157,6 +157,8 @@ def _auto(m: Manifest) -> str:
         text += (
             f"; extremely randomised trees (Geurts et al. 2006) made {weight:.0%} of the {where}"
         )
+    if weight := weights.get("kriging"):
+        text += f"; kriging with a linear drift in the covariates made {weight:.0%}"
     return text
 
 

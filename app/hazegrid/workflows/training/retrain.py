@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from hazegrid import limits
 from hazegrid.errors import Invalid
 from hazegrid.jobs.handler import Handler, Run
+from hazegrid.science.time import quorum
 from hazegrid.science.time.periods import Period
 from hazegrid.store.database import Connection
 from hazegrid.store.models import versions
@@ -81,10 +82,11 @@ def _newest(storage: Storage, connection: Connection, old: Version, count: int) 
     full: list[Period] = []
     while left and len(full) < count:
         left, batch = left[:-count], left[-count:]
-        reported = Network.current(connection, manifest, batch, allowed).statistics(batch)
-        full[:0] = [
-            p for p, each in zip(batch, reported, strict=True) if each.stations >= usual / 2
-        ]
+        around = sorted(
+            {p for each in batch for p in quorum.periods_around(each)}, key=lambda p: p.ordinal
+        )
+        reporting = Network.current(connection, manifest, around, allowed).reporting
+        full[:0] = [period for period in batch if quorum.is_met(period, reporting, usual)]
     if len(full) < count:
         raise Invalid(
             f"{count} {length}s are needed, with any held back, and {len(full)} have ended with "

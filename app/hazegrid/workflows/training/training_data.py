@@ -26,7 +26,7 @@ from hazegrid.science.validation import folds
 from hazegrid.science.validation.training import Training
 from hazegrid.store import grids, regions
 from hazegrid.store.database import Connection
-from hazegrid.store.models.manifest import Quality, Recipe, Target
+from hazegrid.store.models.manifest import NOT_FITTED, Quality, Recipe, Target
 from hazegrid.store.network import stations
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.catalogue import covariates, target_cells
@@ -159,9 +159,8 @@ class TrainingData:
         """Sentences on what the request named, or the store holds, that is not used."""
         flagged, unconfirmed = dict(self.quality).values() if self.quality else (0, 0)
         counts = {"Readings flagged or ruled bad": flagged, "Unconfirmed extremes": unconfirmed}
-        query = "" if self.recipe.pollutant == "pm25" else f"?pollutant={self.recipe.pollutant}"
         warnings = [
-            f"{what}, and so neither fitted nor scored: {count:,}. GET /v1/flags{query} lists them."
+            f"{what}, {NOT_FITTED}: {count:,}. GET /v1/flags lists them, given the `model`."
             for what, count in counts.items()
             if count
         ]

@@ -89,10 +89,8 @@ def estimated(
 
 
 def _figures(span: Span, rows: pl.DataFrame) -> dict[str, Any]:
-    bands, errors = span.at_stations(rows), span.version.model.errors
-    unknown = np.full((2, rows.height), np.nan)
-    bounds = errors.bounds(bands["value"], bands["error_scale"]) if errors else unknown
-    return dict(zip(_FIGURES, [bands["value"], *bounds], strict=True))
+    bands, unknown = span.at_stations(rows), np.full(rows.height, np.nan)
+    return {"predicted": bands["value"]} | {end: bands.get(end, unknown) for end in _FIGURES[1:]}
 
 
 def scores_of(rows: pl.DataFrame, column: str = "predicted") -> Scores:

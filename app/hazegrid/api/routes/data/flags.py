@@ -7,8 +7,11 @@ from hazegrid.api.http.changes import Change
 from hazegrid.api.http.paging import Listing, Paging
 from hazegrid.science.pollutants import PollutantName
 from hazegrid.science.quality.rulings import Verdict
+from hazegrid.store.maps import WhichReadings
 from hazegrid.workflows.catalogue import flags
 from hazegrid.workflows.catalogue.flags import Flag
+from hazegrid.workflows.serving import left_out
+from hazegrid.workflows.serving.binder import Choice
 
 router = resource("Flags")
 
@@ -23,10 +26,19 @@ def list_flags(
     period: Annotated[str | None, Query(description="A period, an hour, or a range")] = None,
     verdict: Verdict | None = None,
     pollutant: PollutantName = "pm25",
+    model: Annotated[
+        str | None, Query(description="List what this version leaves out, of its own pollutant")
+    ] = None,
+    readings: Annotated[WhichReadings | None, Query(description="As for an estimate")] = None,
 ) -> Listing[Flag]:
     """List admins' rulings, and then the flags of the quality checks, newest first."""
-    scope = pollutant, station_id, period, verdict, storage.settings.december_before
-    return paging.listing(storage.read(flags.listed, *scope, paging.slice))
+    scope = station_id, period, verdict
+    with storage.database.reading() as connection:
+        if model is not None:
+            choice = Choice.of(storage, connection, model, readings)
+            return paging.listing(left_out.listed(connection, choice, *scope, paging.slice))
+        winter = storage.settings.december_before
+        return paging.listing(flags.listed(connection, pollutant, *scope, winter, paging.slice))
 
 
 @router.post("/flags", status_code=201)

@@ -1,6 +1,7 @@
 """The default kind: Gaussian processes for each station's level, slow changes and days.
 
-`kind` fits it, from a `panel` of readings and the `inputs` at its sites. A `surface` estimates with
-it, through the compiled `loops`, and `surfaces` picks the one for a place. `blend` serves the
-versions in formats 1 and 2.
+`kind` fits it, from a `panel` of readings, the `inputs` at its sites and their `slopes`. A
+`surface` estimates with it, as the sum of each `part`, and `surfaces` picks the one for a place.
+`excess` and `beyond` serve readings and covariates outside the trained range, and `drift` may add
+kriging. `older` and `blend` serve the versions of earlier formats.
 """

@@ -1,32 +1,24 @@
-"""Covariates as `auto` uses them, whether or not they have a value.
-
-Those that stay the same are inputs of its kernels and trees. Those that vary from period to period
-shift the estimate along a slope.
-"""
+"""The covariates that stay the same, as the inputs of `auto`'s kernels and trees."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hazegrid.science import compiled
-from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.arrays import Floats
 from hazegrid.science.geo.earth import RADIUS_KM
 from hazegrid.science.inputs import encoding
 from hazegrid.science.inputs.encoding import Design
 from hazegrid.science.inputs.samples import Column, Places, evenly
-from hazegrid.science.models.auto.panel import Panel, levels
 from hazegrid.science.models.base import State
-from hazegrid.science.models.geostatistics.gaps import System
 from hazegrid.science.models.geostatistics.systems import EXACT_STATIONS
 
 # Among fewer sites, the mean of a daily covariate is more noise than signal.
 _SITES_FOR_USUAL_VALUES = 100
 _KEPT_SITES = 3000
-# A slope needs a squared t statistic above the first to be used. The second sets its shrinkage.
-_LEAST_EVIDENCE, _DOUBT = 9.0, 4.0
-_SLOPE_PRIOR_SD = 0.1
 
 
 class FixedInputs:
@@ -39,20 +31,26 @@ class FixedInputs:
         self.design = Design(
             known, columns, wanted=lambda c: _is_fixed(c, with_usual), standardise=True, **options
         )
-        self._sites = state["sites"]
+        self._sites, self._shift = state["sites"], state["shift"]
 
     @staticmethod
     def fit(sites: Places) -> State:
         """Learn the covariates' scales, and keep the sites' values to fill gaps with."""
         with_usual = len(sites) >= _SITES_FOR_USUAL_VALUES
+        is_number = np.array([not column.categorical for column in sites.columns], bool)
+        values = np.ma.masked_invalid(sites.covariates)
+        is_amount = (values.min(axis=0).filled(-1) >= 0) & is_number
+        shift = np.where(is_amount, values.mean(axis=0).filled(0), 0)
+        sites = replace(sites, covariates=_logarithms(sites.covariates, shift))
         fixed = sites.selecting(lambda column: _is_fixed(column, with_usual))
         state = {"encoding": encoding.fit_weighted(fixed), "with_usual": np.array([with_usual])}
-        design = FixedInputs(state | {"sites": np.empty(0)}, sites.columns).design
-        return state | {"sites": design(sites[evenly(len(sites), _KEPT_SITES)]).T.copy()}
+        inputs = FixedInputs(state | {"sites": np.empty(0), "shift": shift}, sites.columns)
+        kept = inputs.design(sites[evenly(len(sites), _KEPT_SITES)])
+        return state | {"sites": kept.T.copy(), "shift": shift}
 
     def __call__(self, places: Places) -> tuple[Floats, Floats | None]:
         """Return the inputs, with gaps filled from the nearest sites, and 1 at each gap, if any."""
-        inputs = self.design(places)
+        inputs = self.design(places, _logarithms(places.covariates, self._shift))
         assert inputs.shape[1] == len(self._sites)
         gaps = _fill_from_sites(inputs, self._sites)
         return inputs, gaps if len(gaps) else None
@@ -68,6 +66,21 @@ class FixedInputs:
         absent = (Counter(places[0]) - Counter(places[1])).elements()
         _fill_from_sites(others := self._sites.T[[row[place] for place in absent]], self._sites)
         return np.asarray(others)
+
+
+@compiled.loop
+def _logarithms(values: Floats, shift: Floats) -> Floats:
+    """Return log(value + shift) in each column that has a shift.
+
+    The readings are taken so too, and an amount that is proportional to them then stays so.
+    """
+    assert len(shift) in (0, values.shape[1])
+    logs = values.copy()
+    for row in logs:
+        for n in range(len(shift)):
+            if shift[n] > 0:
+                row[n] = np.log((0.0 if row[n] < 0 else row[n]) + shift[n])
+    return logs
 
 
 def _is_fixed(column: Column, with_usual: bool) -> bool:
@@ -97,101 +110,3 @@ def _fill_from_sites(inputs: Floats, sites: Floats) -> Floats:
                         weight += weights[site]
                 inputs[n, axis], gaps[n, axis] = total / weight, 1
     return gaps
-
-
-class Slopes:
-    """The effect of the covariates that vary, on the logarithm of a concentration."""
-
-    def __init__(self, state: State, rows: Places, panel: Panel) -> None:
-        """An absent value counts as its period's mean among the `rows` of the panel."""
-        self._state = state
-        self.columns = [number for number, column in enumerate(rows.columns) if column.varies]
-        values = rows.covariates[:, self.columns]
-        means = [_period_means(panel.table(column)) for column in _standardised(state, values).T]
-        self._stand_ins = np.transpose(means)
-        self.at_rows = self(values, np.searchsorted(panel.periods, rows.period))[0]
-
-    @staticmethod
-    def fit(
-        rows: Places, panel: Panel, anomalies: Floats, systems: Sequence[tuple[Ints, System]]
-    ) -> State:
-        """Fit the slopes by generalised least squares, and keep those that the data support.
-
-        `anomalies` is the panel's table less its levels. `systems` has sets of its sites, and
-        the covariance of the anomalies among each.
-        """
-        values = rows.selecting(lambda column: column.varies).covariates
-        state = _scales(values)
-        standard = _standardised(state, values)
-        tables = [_with_period_means(panel, column) for column in standard.T]
-        inputs = np.array([table - levels(table) for table in tables])
-        normal = np.zeros((len(anomalies), len(tables), len(tables)))
-        along = np.zeros((len(anomalies), len(tables)))
-        for sites, system in systems:
-            own = inputs[:, :, sites]
-            weights = np.array([system.solve(table)[0] for table in own])
-            normal += np.einsum("atn,btn->tab", weights, np.nan_to_num(own))
-            along += np.einsum("atn,tn->ta", weights, np.nan_to_num(anomalies[:, sites]))
-        return state | _supported_slopes(normal, along)
-
-    def __call__(self, values: Floats, period: Ints) -> tuple[Floats, Floats]:
-        """Return the effect of values as (..., covariates), and the variance that gaps add.
-
-        `period` has their indexes in the panel.
-        """
-        standard = _standardised(self._state, values)
-        absent, state = np.isnan(standard), self._state
-        effect = (np.where(absent, self._stand_ins[period], standard) * state["slope"]).sum(axis=-1)
-        return effect, (absent * state["unknown"]).sum(axis=-1)
-
-
-def _scales(values: Floats) -> State:
-    known = np.ma.masked_invalid(values)
-    low, high = known.min(axis=0).filled(0), known.max(axis=0).filled(0)
-    # Amounts, such as AOD or a chemical model's PM2.5, are taken as the readings are: by logarithm.
-    shift = np.where((low >= 0) & (high > 0), known.mean(axis=0).filled(0) / 2, 0)
-    state = {"low": low, "high": high, "shift": shift}
-    centre, scale = encoding.standardisation(_transformed(state, values))
-    return state | {"centre": centre, "scale": scale}
-
-
-def _transformed(state: State, values: Floats) -> Floats:
-    within = np.minimum(np.maximum(values, state["low"]), state["high"]) + state["shift"]
-    return np.log(within, out=within, where=state["shift"] > 0)  # type: ignore[no-any-return]
-
-
-def _standardised(state: State, values: Floats) -> Floats:
-    return np.asarray((_transformed(state, values) - state["centre"]) * state["scale"])
-
-
-def _period_means(table: Floats) -> Floats:
-    """Return each period's mean, drawn towards 0 where few sites have a value."""
-    return np.asarray(np.nansum(table, axis=1) / (np.isfinite(table).sum(axis=1) + 1))
-
-
-def _with_period_means(panel: Panel, column: Floats) -> Floats:
-    table = panel.table(column)
-    gaps = panel.table(np.isnan(column).astype(float)) == 1
-    return np.where(gaps, _period_means(table)[:, None], table)
-
-
-def _supported_slopes(normal: Floats, along: Floats) -> State:
-    """Drop the weakest slope until all are well supported, and shrink those.
-
-    The arguments are each period's terms of the normal equations.
-    """
-    count = along.shape[1]
-    kept, slope, unknown = list(range(count)), np.zeros(count), np.zeros(count)
-    while kept:
-        own = normal[:, kept][:, :, kept]
-        inverse = np.linalg.inv(own.sum(axis=0) + np.eye(len(kept)) / _SLOPE_PRIOR_SD**2)
-        fitted = inverse @ along[:, kept].sum(axis=0)
-        # The periods' scatter gives the error, since a model of the covariance is never right.
-        scatter = (along[:, kept] - own @ fitted) @ inverse
-        variance = np.maximum((scatter**2).sum(axis=0), np.diag(inverse))
-        evidence, unknown[kept] = fitted**2 / variance, fitted**2 + variance
-        if evidence.min() > _LEAST_EVIDENCE:
-            slope[kept] = fitted * (1 - _DOUBT / evidence)
-            break
-        del kept[evidence.argmin()]
-    return {"slope": slope, "unknown": unknown}

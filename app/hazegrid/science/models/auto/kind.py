@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,25 @@ from hazegrid.science.arrays import Floats, Ints
 from hazegrid.science.geo.earth import RADIUS_KM
 from hazegrid.science.inputs.needs import Needs
 from hazegrid.science.inputs.samples import Places, Readings
-from hazegrid.science.models.auto import surface
+from hazegrid.science.models.auto import drift, surface
 from hazegrid.science.models.auto.blend import Blend
-from hazegrid.science.models.auto.inputs import FixedInputs, Slopes
+from hazegrid.science.models.auto.excess import ordinary_range
+from hazegrid.science.models.auto.inputs import FixedInputs
 from hazegrid.science.models.auto.panel import (
+    EPOCHS,
     HISTORY,
     Knots,
     Panel,
     Split,
     blocks,
+    clusters_of,
+    lasting_levels,
     levels,
     recent_means,
+    run_levels,
 )
-from hazegrid.science.models.auto.surface import TERMS
+from hazegrid.science.models.auto.part import TERMS, system_of
+from hazegrid.science.models.auto.slopes import Slopes
 from hazegrid.science.models.auto.surfaces import Surfaces
 from hazegrid.science.models.base import ModelKind, Predictor, State
 from hazegrid.science.models.forest import trees
@@ -32,10 +39,15 @@ from hazegrid.science.models.geostatistics.gp import shifted_log
 from hazegrid.science.models.geostatistics.systems import EXACT_STATIONS
 from hazegrid.science.time.periods import Period
 
-_TREES, _TRIAL_TREES, _TREES_WEIGHT = 80, 40, 0.25
+_TREES, _TRIAL_TREES = 80, 40
+# By the number of sites. Many sites teach the process much of what the trees would add.
+_TREES_WEIGHT = {100: 0.2, 1000: 0.15}
 # The process's squared error as a share of the trees'. On real networks it is above this.
 _COMPARABLE_ERROR = 0.5
 _PERIODS_FOR_SLOW_PART = 16
+# A reading above so many times the mean is not smoothed away at its own station.
+_PEAK = 3
+_YEAR = 365
 # With less noise the sites' weights grow large, and float32 would round the estimates too much.
 _LEAST_NUGGET_SHARE = 2e-4
 _LEVEL_SITES, _BLOCK_SITES, _MOST_BLOCKS = 1500, 350, 4
@@ -65,15 +77,19 @@ class Auto(ModelKind):
     def fit(self, rows: Readings, readings: Readings, seed: int) -> State:
         panel, kernels = Panel.of(rows), dict[str, Covariance]()
         state, inputs, extent_km, values = _beginning(rows, panel)
+        level = levels(table := panel.table(values))
         if len(panel.periods) > 1:
-            table = panel.table(values)
-            changes = _Changes(panel, inputs, extent_km, table - levels(table))
+            changes = _Changes(panel, inputs, extent_km, table - level)
             state["periods"], kernels["anomaly"] = panel.periods, changes.whole
-            values = values - _fit_slopes(state, rows, panel, changes)
+            table = panel.table(values - _fit_slopes(state, rows, panel, changes))
+            state["epochs"] = np.array([EPOCHS])
+            level = changes.lasting_levels(table, changes.whole)
+            if (years := round(np.ptp(panel.periods) / _YEAR)) > 1:
+                kernels["trend"] = changes.trend(run_levels(table - level, min(years, len(table))))
+                level = changes.lasting_levels(table, kernels["trend"])
             if len(panel.periods) >= _PERIODS_FOR_SLOW_PART:
-                kernels |= changes.slow_and_day(values)
+                kernels |= changes.slow_and_day(table - level)
 
-        level = levels(panel.table(values))
         # With one period the level is all that there is, so its kernel is worth more time.
         is_whole = len(panel.periods) == 1 and len(level) <= EXACT_STATIONS
         size = _LEVEL_SITES if is_whole else _LEVEL_SITES // 2
@@ -81,16 +97,20 @@ class Auto(ModelKind):
         tables = [(inputs[sites], level[sites]) for sites in sets]
         kernels["level"] = kernel.fit(tables, extent_km, kernel.Search(TERMS))[0]
         state["kernels"] = {name: _numbers(each) for name, each in kernels.items()}
-        left_out = surface.system_of(kernels["level"], tables[0][0]).left_out_errors(
-            tables[0][1][None]
-        )
+        process = system_of(kernels["level"], tables[0][0])
+        left_out = process.left_out_errors(tables[0][1][None])
+        if is_whole:
+            whole = process if len(sets) == 1 else system_of(kernels["level"], inputs)
+            state |= drift.fit(panel.sites, whole, level, state["shift"].item())
         by_trees = surface.tree_inputs(state, panel.sites, inputs), level - level.mean()
         return state | _trees(*by_trees, left_out[0], sets[0], seed)
 
     def prepare(self, state: State, readings: Readings, periods: Collection[int]) -> Predictor:
         surfaces = Surfaces(state, readings, periods)
         over = surfaces.over if surfaces.share_periods else None
-        return Predictor(surfaces.at, surfaces.nbytes, surfaces.is_quick, over)
+        about = state["peak"].item(), surfaces.with_excess
+        own = Predictor(surfaces.at, surfaces.nbytes, surfaces.is_quick, over, *about)
+        return drift.blended(own, state, readings, periods)
 
     def check_state(self, state: State) -> None:
         trees.check(state["trees"])
@@ -101,6 +121,8 @@ class Auto(ModelKind):
         slopes = state["slopes"]["slope"].tolist() if "slopes" in state else []
         by_trees = surface.trees_weight(state)
         weights = {"gp": 1 - by_trees, "trees": by_trees}
+        if by_drift := drift.weight_in(state):
+            weights = {n: (1 - by_drift) * w for n, w in weights.items()} | {"kriging": by_drift}
         return {
             "candidates": [{"name": name, "weight": weight} for name, weight in weights.items()],
             "kernels": {
@@ -134,6 +156,7 @@ def _beginning(rows: Readings, panel: Panel) -> tuple[State, Floats, float, Floa
     # Above a shift, so that clean air's noise does not outweigh polluted air's signal.
     shift = max(np.abs(rows.value).mean(), 1e-6)
     state: State = {"shift": np.array([shift]), "inputs": FixedInputs.fit(panel.sites)}
+    state |= {"ordinary": ordinary_range(rows), "peak": np.array([_PEAK * shift])}
     inputs = FixedInputs(state["inputs"], rows.columns)(panel.sites)[0]
     extent_km = RADIUS_KM * float(np.sqrt(panel.sites.points.var(axis=0).sum()))
     return state, inputs, extent_km, shifted_log(rows.value, shift)
@@ -157,12 +180,25 @@ class _Changes:
         self._blocks = blocks(panel.sites.points, _BLOCK_SITES, _MOST_BLOCKS)
         self.table = table
         self.whole, self._start = self._fit([table[:, own] for own in self._blocks])
-        self.systems = [(own, surface.system_of(self.whole, inputs[own])) for own in self._blocks]
+        self.systems = [(own, system_of(self.whole, inputs[own])) for own in self._blocks]
 
-    def slow_and_day(self, values: Floats) -> dict[str, Covariance]:
+    def lasting_levels(self, table: Floats, covariance: Covariance) -> Floats:
+        """Return the sites' levels, given the kernel of their regions' changes."""
+        level = np.empty(table.shape[1])
+        for own in clusters_of(self._panel.sites.points, EXACT_STATIONS):
+            system = partial(system_of, covariance, self._inputs[own])
+            level[own] = lasting_levels(table[:, own], EPOCHS, system)
+        return level
+
+    def trend(self, by_year: Floats) -> Covariance:
+        """Return the kernel of the years' departures, which are smoother than the weather's."""
+        tables = [(self._inputs[own], _some_periods(by_year[:, own])) for own in self._blocks]
+        return kernel.fit(tables, self._extent_km, replace(_PERIODS_SEARCH, weight=1))[0]
+
+    def slow_and_day(self, anomalies: Floats) -> dict[str, Covariance]:
         """Return the kernels of the departures' two parts, searching from that of the whole."""
-        table, knots = self._panel.table(values), Knots(self._panel.periods)
-        splits = [Split.of(table[:, own], knots, system) for own, system in self.systems]
+        knots = Knots(self._panel.periods)
+        splits = [Split.of(anomalies[:, own], knots, system) for own, system in self.systems]
         parts = {"slow": [each.slow for each in splits], "day": [each.rest for each in splits]}
         return {name: self._fit(tables, self._start)[0] for name, tables in parts.items()}
 
@@ -210,5 +246,6 @@ def _trees(inputs: Floats, level: Floats, process_errors: Floats, sites: Ints, s
     trial = ExtraTreesRegressor(_TRIAL_TREES, bootstrap=True, oob_score=lambda *_: 0, **options)
     errors = trial.fit(inputs[sites], level[sites]).oob_prediction_ - level[sites]
     ratio = np.mean(np.nan_to_num(process_errors) ** 2) / max(np.mean(errors**2), 1e-300)
-    weight = _TREES_WEIGHT * min(ratio / _COMPARABLE_ERROR, 1) ** 2
+    most = np.interp(len(level), list(_TREES_WEIGHT), list(_TREES_WEIGHT.values()))
+    weight = most * min(ratio / _COMPARABLE_ERROR, 1) ** 2
     return {"trees": trees.flatten(forest), "trees_weight": np.array([weight])}

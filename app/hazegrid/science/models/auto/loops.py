@@ -1,6 +1,6 @@
 """The compiled loops of `auto`'s estimates. They work on one place at a time.
 
-A kernel is the numbers of `surface.TERMS`: four `variances`, their `scales` (terms, inputs), and
+A kernel is the numbers of `part.TERMS`: four `variances`, their `scales` (terms, inputs), and
 the variances of `linear` slopes.
 """
 

@@ -1,5 +1,6 @@
 """Readings as a table of periods by sites, and its parts: levels, slow changes and the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hazegrid.science.arrays import Floats, Ints
-from hazegrid.science.inputs.samples import Places, Readings
+from hazegrid.science.inputs.samples import Readings
 from hazegrid.science.models.geostatistics.gaps import System
 
 KNOT_STEP = 4
@@ -15,6 +16,9 @@ KNOT_STEP = 4
 
 HISTORY = 23
 """The earlier hours that an hour's estimate draws on."""
+
+EPOCHS = 24
+"""The most runs of periods over which a site's level is compared with its neighbours'."""
 
 _HALF_LIFE = 3
 _LEVEL_ROUNDS = 8
@@ -24,8 +28,8 @@ _LEVEL_ROUNDS = 8
 class Panel:
     """Which site and which period each of some readings belongs to."""
 
-    sites: Places
-    """A station that has moved is a site for each of its places."""
+    sites: Readings
+    """A station that has moved is a site for each of its places. Each has its first reading."""
     periods: Ints
     """Sorted ordinals."""
     _site: Ints
@@ -61,6 +65,35 @@ def levels(table: Floats) -> Floats:
         level = (site_sums - network @ seen) / by_site
     level += network[seen.any(axis=1)].mean() if seen.any() else 0
     return np.where(seen.any(axis=0), level, np.nan)
+
+
+def run_levels(table: Floats, count: int) -> Floats:
+    """Return the `levels` in so many runs of periods, as (runs, sites)."""
+    runs = np.array_split(table, count)
+    seen = np.array([np.isfinite(run).sum(axis=0) for run in runs])
+    # A few periods say little about a run, if the site has far more in others.
+    return np.where(4 * seen >= seen.max(axis=0), list(map(levels, runs)), np.nan)
+
+
+def trend_of(anomalies: Floats, system: System) -> Floats:
+    """Return for each period the sites' mean departures in its run, at silent sites too."""
+    lengths = list(map(len, np.array_split(anomalies, count := min(EPOCHS, len(anomalies)))))
+    return np.nan_to_num(system.filled(run_levels(anomalies, count))).repeat(lengths, axis=0)
+
+
+def lasting_levels(table: Floats, epochs: int, system: Callable[[], System]) -> Floats:
+    """Return `levels`, allowing for each region's own changes over so many runs of periods.
+
+    A site that opened after its region's air had improved is compared with its neighbours, and not
+    with the whole network. `system` gives the covariance of the sites' departures.
+    """
+    plain = levels(table)
+    if (epochs := min(epochs, len(table))) < 2:
+        return plain
+    by_run = run_levels(table, epochs)
+    if np.array_equal(np.isnan(by_run).any(axis=0), np.isnan(plain)):
+        return plain
+    return plain + system().offsets(by_run - plain)
 
 
 @dataclass(frozen=True)
@@ -101,10 +134,11 @@ class Split:
     rest: Floats
 
     @classmethod
-    def of(cls, table: Floats, knots: Knots, system: System) -> "Split":
-        """Split a table of periods by sites. `system`, of the departures, fills their gaps."""
-        anomalies = table - levels(table)
-        slow = knots.smoothed(np.nan_to_num(system.filled(anomalies)))
+    def of(
+        cls, anomalies: Floats, knots: Knots, system: System, trend: Floats | float = 0
+    ) -> "Split":
+        """Split the departures, as periods by sites. `system` fills their gaps, about a trend."""
+        slow = knots.smoothed(trend + np.nan_to_num(system.filled(anomalies - trend)))
         return cls(slow, anomalies - between(slow, knots.positions))
 
 
@@ -131,12 +165,18 @@ def blocks(points: Floats, size: int, most: int) -> list[Ints]:
     """
     if len(points) <= size:
         return [np.arange(len(points))]
-    clusters = [np.arange(len(points))]
-    while len(clusters[0]) > size // 6:
-        along = (own[np.argsort(_longest_axis(points[own]), kind="stable")] for own in clusters)
-        clusters = [half for own in along for half in np.array_split(own, 2)]
+    clusters = clusters_of(points, size // 6)
     order, count = np.random.default_rng(0).permutation(len(clusters)), -(-len(points) // size)
     return [np.concatenate([clusters[n] for n in order[k::count]]) for k in range(min(count, most))]
+
+
+def clusters_of(points: Floats, size: int) -> list[Ints]:
+    """Halve the sites again and again, until no cluster has more than `size`."""
+    clusters = [np.arange(len(points))]
+    while len(clusters[0]) > size:
+        along = (own[np.argsort(_longest_axis(points[own]), kind="stable")] for own in clusters)
+        clusters = [half for own in along for half in np.array_split(own, 2)]
+    return clusters
 
 
 def _longest_axis(points: Floats) -> Floats:

@@ -34,6 +34,9 @@ class Surfaces:
         # A neighbourhood has about four times the stations of its middle.
         expected = (13_000 * len(first) + 100 * len(readings)) * len(state["kernels"])
         self.nbytes = self._only.nbytes if self._only else expected
+        # Without the one surface, it is not yet known which of the new periods have an excess.
+        new = self._periods.difference(state["ordinary"]["periods"].tolist())
+        self.with_excess = frozenset(self._only.with_excess if self._only else new)
 
     def at(self, places: Places) -> Bands:
         """Return each place's estimates in its own period."""
@@ -57,7 +60,7 @@ class Surfaces:
         bands |= {"nearest_km": np.full(shape, np.inf), "widening": np.ones(shape)}
         for own, rows in self._surfaces_of(places):
             for name, band in estimate(own, rows).items():
-                bands[name][rows] = band.reshape(len(rows), width)
+                bands.setdefault(name, np.zeros(shape))[rows] = band.reshape(len(rows), width)
         return {name: band.ravel() for name, band in bands.items()}
 
     def _surfaces_of(self, places: Places) -> Iterator[tuple[Surface, Ints]]:

@@ -8,12 +8,14 @@ if those are fewer.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from hazegrid.science import compiled
 from hazegrid.science.arrays import Floats, Ints
 from hazegrid.science.models.geostatistics import lapack
 
 _NOTHING = np.empty((0, 0))
+_RIDGE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,25 @@ class System:
             weights, half = values @ self.precision, len(values) * self.half_log_determinant
             pull = len(values) * self.precision
         else:
-            lost, pull = np.zeros((2, *self.precision.shape))
-            weights, _, half, whole = self._solved(values, _NOTHING, lost, pull)
-            pull += whole * self.precision - self.precision @ lost @ self.precision
+            weights, half, pull = self._pooled(values)
         pull -= weights.T @ weights
         return float(np.vdot(weights, np.nan_to_num(values)) / 2 + half), pull
+
+    def offsets(self, values: Floats) -> Floats:
+        """Return each station's lasting offset, by generalised least squares over all periods.
+
+        Of those that fit equally well, such as all raised by a constant, it takes the smallest.
+        """
+        weights, _, normal = self._pooled(values)
+        normal[np.diag_indices(len(normal))] += _RIDGE * np.diag(self.precision).mean()
+        return np.asarray(linalg.solve(normal, weights.sum(axis=0), assume_a="pos"))
+
+    def _pooled(self, values: Floats) -> tuple[Floats, float, Floats]:
+        """Return the weights, and the sums of the periods' log determinants and precisions."""
+        lost, total = np.zeros((2, *self.precision.shape))
+        weights, _, half, whole = self._solved(values, _NOTHING, lost, total)
+        total += whole * self.precision - self.precision @ lost @ self.precision
+        return weights, half, total
 
     def _solved(
         self, values: Floats, own: Floats, lost: Floats, direct: Floats

@@ -49,7 +49,7 @@ class Kriging(ModelKind):
             own = readings[readings.period == period]
             return Evidence(own := own[own.complete], own.value, np.zeros(len(own)))
 
-        systems = Systems(self._field(state, readings), evidence, readings, periods)
+        systems = Systems(self.field(state, readings), evidence, readings, periods)
 
         def predict(places: Places) -> Bands:
             mean, variance = systems(places)
@@ -57,7 +57,8 @@ class Kriging(ModelKind):
 
         return Predictor(predict, systems.nbytes, systems.is_quick)
 
-    def _field(self, state: State, like: Places) -> RandomField:
+    def field(self, state: State, like: Places) -> RandomField:
+        """Return the fitted random field, for places with these columns."""
         design = Design(
             state["encoding"], like.columns, drop_first=True, standardise=True, sphere=1
         )

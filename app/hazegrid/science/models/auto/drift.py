@@ -1,0 +1,88 @@
+"""Kriging with a linear drift, as a part of `auto` for one period, where it earns its weight.
+
+It does where one covariate is nearly the concentration itself, as a satellite's PM2.5 is.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.inputs.samples import Places, PlacesT, Readings, groups
+from hazegrid.science.models.base import Bands, Predictor, State
+from hazegrid.science.models.geostatistics.gaps import System
+from hazegrid.science.models.geostatistics.kriging import Kriging
+from hazegrid.science.validation import folds
+
+# Among fewer stations, a weight that is fitted does more harm than good.
+_FEWEST_STATIONS = 100
+_PRIOR_SD, _LEAST_WEIGHT, _MOST_WEIGHT = 0.3, 0.15, 0.8
+# The process's kernel was fitted to the same stations, which flatters its errors.
+_ALLOWANCE = 1.5
+
+
+def fit(rows: Readings, process: System, logs: Floats, shift: float) -> State:
+    """Return what to add to the state. `process` is that of `logs`, the rows' logarithms."""
+    rows = _at_place(rows)
+    if not rows.columns or (known := rows.complete).sum() < _FEWEST_STATIONS:
+        return {}
+    block, state = (
+        folds.blocks(rows, folds.BLOCK_DEGREES),
+        Kriging().fit(own := rows[known], own, 0),
+    )
+    misses = _left_out_errors(process, logs, block)
+    ours = rows.value + shift - np.exp(logs - misses + misses.var(axis=1, keepdims=True) / 2)
+    field, variance = Kriging().field(state, own), own.value.var() + 1e-9
+    # A slope that is all but free stands for the drift.
+    free = {"linear": np.full(len(field.design.columns), 100 * variance)}
+    covariance = replace(field.covariance, **free, nugget=field.covariance.nugget + 1e-4 * variance)
+    system = System.of(covariance.among(field.design(own)))
+    weight = _weight(
+        ours[:, known], _left_out_errors(system, own.value, block[known]), block[known]
+    )
+    if weight < _LEAST_WEIGHT:
+        return {}
+    return {"drift": state, "drift_weight": np.array([min(_ALLOWANCE * weight, _MOST_WEIGHT)])}
+
+
+def weight_in(state: State) -> float:
+    """Return its share in the estimate."""
+    return float(state["drift_weight"].item()) if "drift" in state else 0
+
+
+def blended(
+    others: Predictor, state: State, readings: Readings, periods: Collection[int]
+) -> Predictor:
+    """Return the predictor of the other parts, with this one's share wherever it can estimate."""
+    if not (weight := weight_in(state)):
+        return others
+    kriging = Kriging().prepare(state["drift"], _at_place(readings), periods)
+
+    def predict(places: Places) -> Bands:
+        bands, own = others.predict(places), kriging.estimate(_at_place(places))[0]["value"]
+        bands["value"] += weight * np.nan_to_num(own - bands["value"])
+        return bands
+
+    is_quick, nbytes = others.is_quick and kriging.is_quick, others.nbytes + kriging.nbytes
+    return replace(others, predict=predict, is_quick=is_quick, nbytes=nbytes)
+
+
+def _at_place(places: PlacesT) -> PlacesT:
+    return places.selecting(lambda column: not column.radius_km)
+
+
+def _left_out_errors(system: System, values: Floats, block: Ints) -> Floats:
+    """Return each value's error with its whole block left out, and with itself alone."""
+    weights, errors = system.precision @ values, np.empty(len(values))
+    for _, own in groups(block):
+        errors[own] = np.linalg.lstsq(system.precision[np.ix_(own, own)], weights[own])[0]
+    return np.array([errors, weights / np.diag(system.precision)])
+
+
+def _weight(ours: Floats, theirs: Floats, block: Ints) -> float:
+    """Return the weight that suits these errors best, shrunk by its scatter between blocks."""
+    apart = ours - theirs
+    best = (ours * apart).sum() / (total := (apart**2).sum() + 1e-100)
+    scatter = np.bincount(block, ((ours - best * apart) * apart).sum(axis=0)) / total
+    return float(best * _PRIOR_SD**2 / (_PRIOR_SD**2 + scatter @ scatter))

@@ -1,0 +1,61 @@
+"""What sets the intervals of some estimates, and the intervals that follow."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.uncertainty.intervals import LEVEL, ErrorModel
+
+
+class Interval(NamedTuple):
+    """In µg/m³. `below` and `above` are the error scales of its two sides."""
+
+    lower: Floats
+    upper: Floats
+    below: Floats
+    above: Floats
+
+    @property
+    def scale(self) -> Floats:
+        return self.above if self.above is self.below else (self.below + self.above) / 2
+
+    def scale_towards(self, value: Floats, other: Floats | float) -> Floats:
+        """Return the scale on that side of the estimates on which another value lies."""
+        if self.above is self.below:
+            return self.above
+        return np.where(other > value, self.above, self.below)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Each array has a number for each estimate, or is empty."""
+
+    errors: ErrorModel
+    nearest_km: Floats
+    sd: Floats
+    inflation: Floats
+    excess: Floats
+    """The part of the estimate that is beyond the trained range. It has errors of its own."""
+    excess_below: Floats
+    excess_above: Floats
+
+    def __getitem__(self, rows: Ints) -> "Spread":
+        _, *arrays = vars(self).values()
+        return Spread(self.errors, *(each[rows] if len(each) else each for each in arrays))
+
+    def around(self, value: Floats, level: float = LEVEL) -> Interval:
+        """Return the estimates' intervals."""
+        low, high = ends = self.errors.ends(level)
+        ordinary = (value - self.excess).clip(0) if len(self.excess) else value
+        bands = self.errors.intervals(ordinary, self.nearest_km, self.sd, self.inflation, ends)
+        scale = bands[0]
+        if not len(self.excess):
+            return Interval(bands[1], bands[2], scale, scale)
+        factor = self.inflation if len(self.inflation) else 1
+        sides = zip((self.excess_below, self.excess_above), self.errors.ends(LEVEL), strict=True)
+        below, above = (factor * side / max(abs(end), 0.5) for side, end in sides)
+        # Where the excess is missing altogether, the ordinary part is mostly too high as well.
+        below, above = scale + below, np.hypot(scale, above)
+        return Interval((value + low * below).clip(0), value + high * above, below, above)
