@@ -1,6 +1,6 @@
 """Regenerate docs/validation.md: `python -m benchmarks.validation ../shared/china/dataset.toml`.
 
-It runs a service of its own under build/, and takes about 45 minutes on two cores. Each section is
+It runs a service of its own under build/, and takes about 50 minutes on two cores. Each section is
 written into the page when it is done, and `--only` runs just some.
 """
 
@@ -11,7 +11,15 @@ import shutil
 import time
 from pathlib import Path
 
-from benchmarks.validation import estimators, networks, papers, periods, regional, regional_days
+from benchmarks.validation import (
+    episodes,
+    estimators,
+    networks,
+    papers,
+    periods,
+    regional,
+    regional_days,
+)
 from benchmarks.validation.study import Study
 from hazegrid.cli.datasets import dataset, loading
 from hazegrid.cli.demos.demo import own_service
@@ -28,6 +36,8 @@ SECTIONS = [
     networks.clouds,
     periods.longer_periods,
     periods.china_hours,
+    episodes.smoke,
+    episodes.changing_networks,
     estimators.coverage,
     regional.coverage_of_shares,
     regional_days.coverage_over_days,
@@ -42,6 +52,7 @@ SECTIONS = [
 # Other countries' stations would join China's models, and the last two change its readings.
 HOMES = dict.fromkeys([networks.small_networks, networks.other_days, networks.clouds], "abroad")
 HOMES |= {periods.longer_periods: "gaps", periods.china_hours: "hours"}
+HOMES |= {episodes.smoke: "fires", episodes.changing_networks: "years"}
 HOMES |= {regional_days.coverage_over_days: "islands"}
 
 INTRODUCTION = """# Validation
@@ -87,7 +98,7 @@ def main():
     for home, sections in by_home.items():
         shutil.rmtree(WORK / home, ignore_errors=True)
         with own_service(Settings(home=WORK / home), port=0) as (client, _):
-            loading.load(client, [] if home in ("abroad", "islands") else entries)
+            loading.load(client, [] if home in ("abroad", "islands", "fires") else entries)
             for section in sections:
                 start = time.monotonic()
                 publish(text := section(Study(client, arguments.dataset.parents[1])))
