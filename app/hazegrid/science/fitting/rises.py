@@ -12,7 +12,8 @@ from hazegrid.science.geo.earth import RADIUS_KM
 from hazegrid.science.inputs.samples import Places
 
 # The least and the most km at which a rise has faded. Between them, it is at the next station.
-PEAK_KM, UNCONFIRMED_KM, UNCONFIRMED_INTERVAL_KM = (1, 25), (5, 25), (5, 300)
+# A peak's is short, since the model has already spread all but its most local part.
+PEAK_KM, UNCONFIRMED_KM, UNCONFIRMED_INTERVAL_KM = (1, 5), (5, 25), (5, 300)
 _SMOOTHED_SHARE = 0.05
 
 
