@@ -14,7 +14,7 @@ import polars as pl
 
 from hazegrid.science.models import KINDS
 from tests import gases, world
-from tests.harness import Service, command, geotiff
+from tests.harness import Service, command, csv, geotiff
 
 FROZEN = Path(__file__).with_name("frozen")
 POINTS = [[102.3, 33.1], [107.7, 38.2], [105.05, 35.05], [99, 35]]
@@ -136,6 +136,26 @@ def add_hours_and_gaps(service):
     service.train("gaps", periods=["2023-01-01..2023-01-31"], **request)
 
 
+def smoke_and_moves(service):
+    """A smoky day by the version of days, what that leaves out, and a mobile station's places."""
+    query = {"model": "gaps", "period": "2023-02-01", "lon": 104, "lat": 34}
+    point = service.get("/v1/predictions/point", **query)
+    left_out = service.get("/v1/flags", model="gaps@1")["items"]
+    places = service.get("/v1/stations/mobile")["properties"]["former_places"]
+    return {f"series {name}": [point[name]] for name in ("pm25", "lower", "upper")} | {
+        "left out": [each["reason"] for each in left_out],
+        "moves": [each["until_hour"] for each in places],
+    }
+
+
+def add_smoke_and_moves(service):
+    values = 40 + 600 * np.exp(-((world.LON - 104) ** 2 + (world.LAT - 34) ** 2) / 9)
+    world.add_readings(service, "2023-02-01", np.append(values[:29].round(1), -20))
+    times = ["2024-01-01T00:00Z", "2024-01-01T05:00Z"]
+    rows = csv(station_id=["mobile"] * 2, lon=[103, 106], lat=[33, 36], time=times, pm25=[9, 80])
+    service.upload("/v1/observations/import", rows, on_move="mobile", timezone="UTC")
+
+
 def freeze(folder):
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch, Service(Path(scratch, "home")) as service:
@@ -166,10 +186,12 @@ def freeze(folder):
         add_second_pollutant(service)
         add_stack_of_days(service)
         add_hours_and_gaps(service)
+        add_smoke_and_moves(service)
         expected = {"answers": answers(service, KINDS), "holdings": holdings(service)}
         expected["second pollutant"] = second_pollutant(service)
         expected["stack of days"] = stack_of_days(service)
         expected["hours and gaps"] = hours_and_gaps(service)
+        expected["smoke and moves"] = smoke_and_moves(service)
         (folder / "expected.json").write_text(json.dumps(expected) + "\n")
         (folder / "rf.zip").write_bytes(service.http.get("/v1/models/rf/versions/1/export").content)
         command("backup", folder / "backup.zip", home=service.home).check_returncode()

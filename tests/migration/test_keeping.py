@@ -19,6 +19,7 @@ from tests.migration.freeze import (
     holdings,
     hours_and_gaps,
     second_pollutant,
+    smoke_and_moves,
     stack_of_days,
 )
 
@@ -113,6 +114,13 @@ def test_hours_empty_days_and_means_give_the_same_figures(restored):
         now, then, upper = hours_and_gaps(restored), dict(expected), "series gaps@1 upper"
         assert now.pop(upper) == pytest.approx(then.pop(upper), rel=0.02)
         assert now == approximately(then)
+
+
+def test_smoke_and_moves_give_the_same_figures(restored):
+    expected = restored.expected.get("smoke and moves")
+    assert restored.http.get("/v1/stations/mobile").is_success == bool(expected)
+    if expected:
+        assert smoke_and_moves(restored) == approximately(expected)
 
 
 def test_what_was_stored_keeps_its_pollutant(restored):
