@@ -242,7 +242,7 @@ def flags(items: Sequence[Flag], pollutant: str) -> None:
             flag["station_id"],
             flag["period"],
             flag["source"],
-            flag["verdict"] or "kept",
+            flag["verdict"] or "none",
             flag["reason"],
             flag["note"] or "",
             figure(cast(Json, flag)[pollutant], ".1f"),
