@@ -1,4 +1,5 @@
 import gzip
+import tempfile
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -240,3 +241,14 @@ def test_a_table_past_the_limit_is_refused(file, monkeypatch):
     monkeypatch.setattr(limits, "TABLE_CELLS", 5)
     with pytest.raises(TooLarge, match="limit of 5 cells"):
         readings(file(CLEAN))
+
+
+def test_a_refused_upload_is_cleared_away_while_its_error_is_still_held(
+    file, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    path = file(gzip.compress(b"period,pm25\n2019-01-13,12.5\n"))
+    with pytest.raises(Invalid, match="station_id") as refusal:
+        list(Upload(path, ReadingOptions(), {}, Skipping()))
+    assert refusal.tb
+    assert list(tmp_path.glob("hazegrid-*")) == []

@@ -1,6 +1,7 @@
 """An upload's tables of readings, each in the plain columns and split by pollutant."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -75,14 +76,15 @@ class Upload:
         options, read = self._options, set()
         kinds = [layout.refined(options.columns) for layout in self._layouts]
         tables = read_tables(self._path, kinds, options.encoding, self._skipping, self._in_parts)
-        for table in self._joined(tables):
-            layout = self._layouts[table.kind]
-            with within(table.name):
-                sources = self._sources(table, layout)
-            del table  # its text, which is larger than the readings
-            while sources:
-                read.add(sources[0].pollutant)
-                yield sources.pop(0)
+        with closing(tables):  # or a refusal's traceback would keep the unpacked files
+            for table in self._joined(tables):
+                layout = self._layouts[table.kind]
+                with within(table.name):
+                    sources = self._sources(table, layout)
+                del table  # its text, which is larger than the readings
+                while sources:
+                    read.add(sources[0].pollutant)
+                    yield sources.pop(0)
         if not read and self._listed is not None:
             raise Invalid("The file is EEA's metadata, without readings. Import it as stations.")
         mapped = {

@@ -1,7 +1,7 @@
 """Tables as people save them, as columns of text with their line numbers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -151,7 +151,7 @@ def read_tables(
     encoding: str,
     skipping: Skipping | None = None,
     split: Callable[[Table, Iterator[pl.DataFrame]], Iterator[Table]] = whole,
-) -> Iterator[Table]:
+) -> Generator[Table]:
     """Yield each table in the upload, read as the first of `kinds` that its header fits.
 
     If a table fits none, the error names the columns that it lacks for the last kind. Among
