@@ -15,6 +15,7 @@ from hazegrid.science.models.auto.part import TERMS, Part, Targets, add_products
 from hazegrid.science.models.base import State
 from hazegrid.science.models.geostatistics import kernel
 from hazegrid.science.models.geostatistics.covariance import Covariance
+from hazegrid.science.models.geostatistics.gaps import System
 
 _TIMES_THE_MEAN, _QUANTILE = 3, 0.99
 # Smoke, dust and winter haze on nine networks were estimated about equally well by any kernel with
@@ -58,7 +59,8 @@ class Excess:
         """`table` has the excess over `top` as (periods, sites), with NaN in the gaps."""
         self._inputs, self._table, self._top = inputs[:, :3], table, top
         self.periods = np.asarray((table > 0).any(axis=1))
-        self._field = _Field(self._inputs, table, top, np.ones(len(inputs), bool))
+        system = system_of(_KERNEL, self._inputs)
+        self._field = _Field(self._inputs, system, table, top, np.ones(len(inputs), bool))
         self.nbytes = self._field.nbytes + table.nbytes
 
     def at(self, targets: Targets, own: Ints) -> ExcessBands | None:
@@ -66,11 +68,14 @@ class Excess:
         if not self.periods[targets.periods].any():
             return None
         bands = self._field.at(targets, None)
+        if not (own >= 0).any():
+            return ExcessBands(*bands)
+        system = system_of(_KERNEL, self._inputs)
         # A field for each station would cost a solve for each, so stations leave in groups.
         for group in np.unique(own[own >= 0] % _GROUPS).tolist():
             rows = np.flatnonzero((own >= 0) & (own % _GROUPS == group))
             others = np.arange(len(self._inputs)) % _GROUPS != group
-            field = _Field(self._inputs, self._table, self._top, others)
+            field = _Field(self._inputs, system, self._table, self._top, others)
             bands[:, rows] = field.at(targets[rows], own[rows])
         return ExcessBands(*bands)
 
@@ -78,15 +83,14 @@ class Excess:
 class _Field:
     """The logarithm of the excess. Its shift and its variance come from the `chosen` sites."""
 
-    def __init__(self, inputs: Floats, table: Floats, top: float, chosen: Bools) -> None:
+    def __init__(
+        self, inputs: Floats, system: System, table: Floats, top: float, chosen: Bools
+    ) -> None:
         served, count = (table > 0).any(axis=1), (table[:, chosen] > 0).sum(axis=1)
         mean = np.nansum(table[:, chosen], axis=1) / count.clip(1)
         self._shift = _SHIFT_SHARE * np.where(count, mean, top)
         values = np.log1p(table[served] / self._shift[served, None])
-        positions, system = (
-            np.where(served, served.cumsum() - 1, np.nan),
-            system_of(_KERNEL, inputs),
-        )
+        positions = np.where(served, served.cumsum() - 1, np.nan)
         self._part = Part(_KERNEL, inputs, values, positions, 1, True, system)
         # Each site's squared error when it is left out, as a multiple of what the kernel expects.
         values = np.where(chosen, values, np.nan)
