@@ -27,18 +27,15 @@ class Span:
     @classmethod
     def parse(cls, text: str, december_before: bool = False) -> "Span":
         """Read a period or a range."""
-        periods = expand([text], december_before)
+        return cls.of(*expand([text], december_before))
+
+    @classmethod
+    def of(cls, *periods: Period) -> "Span":
+        """Return the span of consecutive periods."""
         label = as_ranges(periods)[0]
         if periods[0].length == "hour":
             return cls(label, hours=range(periods[0].ordinal, periods[-1].ordinal + 1))
         return cls(label, frozenset().union(*(each.days for each in periods)))
-
-    @classmethod
-    def of(cls, period: Period) -> "Span":
-        """Return the span of one period."""
-        if period.length == "hour":
-            return cls(str(period), hours=range(period.ordinal, period.ordinal + 1))
-        return cls(str(period), period.days)
 
     @property
     def ends(self) -> tuple[date, date]:
