@@ -1,20 +1,10 @@
-"""China's 351 days of 2019 with the default model, beside the first release and a bare product.
+"""China's 351 days of 2019 with the default model, beside a bare matrix product."""
 
-The release is too slow for all of the work, so it does a sample of each kind.
-"""
-
-import io
 import multiprocessing
 import os
-import shutil
 import statistics
-import subprocess
-import tarfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
 from unittest import mock
 
 import numpy as np
@@ -25,27 +15,12 @@ from benchmarks.speed.measuring import CORES, duration
 from benchmarks.speed.serving import point_paths
 from benchmarks.validation.networks import days_of
 from benchmarks.validation.study import COVARIATES
-from hazegrid.client import Client
-from tests.harness import KEY, ROOT, Service
 
-HEADERS = ["Work", "Hazegrid", "Peak MB", "First release", "Ratio", "Bare product", "Times that"]
-RELEASE = "4ec57ac"
+HEADERS = ["Work", "Hazegrid", "Peak MB", "Bare product", "Times that"]
 YEAR, HALF_YEAR = "2019-01-01..2019-12-31", "2019-07-01..2019-12-31"
 FEW_FOLDS = [{"scheme": "station", "folds": 3}, {"scheme": "block", "folds": 3}]
 BEIJING = {"lon": 116.4, "lat": 39.9}
 KM = {"resolution": 0.01, "mask": "provinces"}
-SAMPLED_DAYS = "2019-07-01..2019-07-20"
-
-
-@dataclass
-class Release:
-    """Its seconds."""
-
-    few_folds: float
-    step: float
-    coarse_day: float
-    cell_day: float
-    cell_year: float
 
 
 def _timed(call, *arguments, **fields):
@@ -53,46 +28,9 @@ def _timed(call, *arguments, **fields):
     return call(*arguments, **fields), time.perf_counter() - start
 
 
-@contextmanager
-def _released_service(bench):
-    shutil.rmtree(folder := bench.work / "release", ignore_errors=True)
-    source = subprocess.check_output(["git", "archive", RELEASE, "app", "migrations"], cwd=ROOT)
-    with tarfile.open(fileobj=io.BytesIO(source)) as archive:
-        archive.extractall(folder)
-    (folder / "migrations").rename(folder / "app/hazegrid/migrations")
-    with Service(folder / "home", prefix=["env", f"PYTHONPATH={folder / 'app'}"]) as service:
-        yield Client(service.url, KEY)
-
-
 def _training(bench):
     periods = days_of(bench.data / "pm25_daily_2019.csv.gz")
     return {"periods": periods, "covariates": COVARIATES}
-
-
-@cache
-def _release(bench):
-    with _released_service(bench) as client:
-        for entry in bench.entries:  # not by `loading`, whose report needs today's answers
-            if entry.section == "grids":
-                client.post("/v1/grids", **entry.fields)
-            else:
-                (upload,) = entry.source.uploads(entry.fields)
-                files = (address.place for address in upload.addresses)
-                client.import_files(entry.section, *files, **upload.fields)
-        _, few_folds = _timed(client.train, "days", **_training(bench), validation=FEW_FOLDS)
-        query = {"model": "days@1", "period": SAMPLED_DAYS} | BEIJING
-        client.get("/v1/predictions/point", **query | {"period": "2019-01-20"})  # loads the version
-        series, seconds = _timed(client.get, "/v1/predictions/series", **query)
-        # The difference leaves out what a job does only once.
-        _, one_day = _timed(client.make_map, "days@1", "2019-03-01", "china")
-        _, three_days = _timed(client.make_map, "days@1", "2019-03-02..2019-03-04", "china")
-        client.train("year", ["2015"], covariates=COVARIATES, validation=FEW_FOLDS)
-        client.post("/v1/grids", name="part", bounds=[105, 28, 110.12, 33.12], **KM)
-        per_cell = [
-            _timed(client.make_map, model, period, "part")[1] / 512**2
-            for model, period in (("days@1", "2019-03-01"), ("year@1", "2015"))
-        ]
-    return Release(few_folds, seconds / len(series["items"]), (three_days - one_day) / 2, *per_cell)
 
 
 def _product(stations, days):
@@ -109,20 +47,9 @@ def _bare_product(stations, days):
         return pool.submit(_product, stations, days).result()
 
 
-def _row(work, seconds, mb=None, release=None, bare=None):
-    beside = (
-        [_long(release), f"{release / seconds:,.{int(release < 20 * seconds)}f}×"]
-        if release
-        else ["", ""]
-    )
+def _row(work, seconds, mb=None, bare=None):
     limit = [duration(bare), f"{seconds / bare:.1f}×"] if bare else ["", ""]
-    return [work, _long(seconds), f"{mb:,.0f}" if mb else "", *beside, *limit]
-
-
-def _long(seconds):
-    if seconds < 1000:
-        return duration(seconds)
-    return f"{seconds / 60:.0f} min" if seconds < 10_000 else f"{seconds / 3600:.0f} h"
+    return [work, duration(seconds), f"{mb:,.0f}" if mb else "", *limit]
 
 
 def _days(bench):
@@ -136,21 +63,19 @@ def daily_training(bench):
     whole = bench.timed(bench.client.train, "days", **_training(bench))
     yield _row("Training, with its 20 folds", whole.seconds, whole.mb)
     few = bench.timed(bench.client.train, "few", **_training(bench), validation=FEW_FOLDS)
-    yield _row("Training, with 6 folds", few.seconds, few.mb, _release(bench).few_folds)
+    yield _row("Training, with 6 folds", few.seconds, few.mb)
 
 
 def daily_series(bench):
-    query, step = {"model": _days(bench)[0], "period": HALF_YEAR}, _release(bench).step
+    query = {"model": _days(bench)[0], "period": HALF_YEAR}
     times = []
     for n in range(41):
         place = {"lon": 105 + n / 4, "lat": 28 + n / 4}
         series, seconds = _timed(bench.client.get, "/v1/predictions/series", **query, **place)
         times.append(seconds)
     steps = sum(item["upper"] is not None for item in series["items"])
-    yield _row(
-        f"A place's series of {steps} days", statistics.median(times[1:]), None, step * steps
-    )
-    yield _row("The first such series, which prepares the model", times[0], None, step * steps)
+    yield _row(f"A place's series of {steps} days", statistics.median(times[1:]))
+    yield _row("The first such series, which prepares the model", times[0])
 
 
 def _visits(bench, count=100_000):
@@ -184,8 +109,7 @@ def daily_points(bench):
     yield ["`auto` by day, on random days of 2019", *figures, f"{ratio:.2f}"]
 
 
-def _year_of_maps(bench, work, grid, release):
-    """`release` gives the first release's seconds for one day of so many cells."""
+def _year_of_maps(bench, work, grid):
     model, stations = _days(bench)
     before = _stored_gb(bench)
     result = bench.timed(bench.client.make_map, model, YEAR, grid)
@@ -193,7 +117,7 @@ def _year_of_maps(bench, work, grid, release):
     cells, days = bench.client.describe_map(result.answer["id"])["cells"], result.answer["computed"]
     work = f"{days} maps {work}: {cells:,} cells, {_stored_gb(bench) - before:.2g} GB"
     bare = cells * _bare_product(stations, days)
-    return _row(work, result.seconds, result.mb, days * release(cells), bare)
+    return _row(work, result.seconds, result.mb, bare)
 
 
 def _stored_gb(bench):
@@ -202,7 +126,7 @@ def _stored_gb(bench):
 
 
 def daily_maps(bench):
-    yield _year_of_maps(bench, "at 0.1°", "china", lambda _: _release(bench).coarse_day)
+    yield _year_of_maps(bench, "at 0.1°", "china")
 
 
 def _kilometres(bench):
@@ -211,15 +135,11 @@ def _kilometres(bench):
 
 
 def daily_kilometres(bench):
-    cell_day = _release(bench).cell_day
-    yield _year_of_maps(bench, "at 1 km", _kilometres(bench), lambda cells: cells * cell_day)
+    yield _year_of_maps(bench, "at 1 km", _kilometres(bench))
 
 
 def annual_kilometres(bench):
     version = bench.client.train("auto", ["2015"], covariates=COVARIATES, reuse=True)["version"]
     result = bench.timed(bench.client.make_map, f"auto@{version}", "2015", _kilometres(bench))
     assert not result.answer["reused"]
-    cells = bench.client.describe_map(result.answer["id"])["cells"]
-    yield _row(
-        "2015's one map at 1 km", result.seconds, result.mb, cells * _release(bench).cell_year
-    )
+    yield _row("2015's one map at 1 km", result.seconds, result.mb)
