@@ -8,7 +8,8 @@ import os
 import numpy as np
 import polars as pl
 
-from benchmarks.speed.daily import YEAR, _days, _long
+from benchmarks.speed.daily import YEAR, _days
+from benchmarks.speed.measuring import duration
 
 HEADERS = ["Work", "Time", "Peak MB"]
 PEOPLE = int(os.environ.get("HAZEGRID_BENCH_PEOPLE", 1_000_000))
@@ -21,7 +22,7 @@ def regional_series(bench):
     result = bench.timed(bench.client.save_regional_series, stack, out, **query)
     rows = pl.read_csv(out)["population_weighted_mean_upper"].count()
     work = f"A year of days by province, at 0.1°: {rows:,} rows with intervals"
-    yield [work, _long(result.seconds), f"{result.mb:,.0f}"]
+    yield [work, duration(result.seconds), f"{result.mb:,.0f}"]
 
 
 def simulated_cohort(stations, people):
@@ -60,4 +61,4 @@ def cohorts(bench):
         assert result.answer["estimated"] > 0.9 * rows
         out.unlink()
         work = f"{PEOPLE:,} people in 2019, {work}: {rows:,} rows, {size:.2g} GB as Parquet"
-        yield [work, _long(result.seconds), f"{result.mb:,.0f}"]
+        yield [work, duration(result.seconds), f"{result.mb:,.0f}"]
