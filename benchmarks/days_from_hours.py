@@ -1,6 +1,6 @@
 """Days from a model of hours at held-out monitors, beside a model of days.
 
-`python -m benchmarks.days_from_hours` prints the table in docs/hourly.md.
+`python -m benchmarks.days_from_hours` prints the table in docs/reference/validation.md.
 """
 
 import io

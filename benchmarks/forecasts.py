@@ -2,7 +2,7 @@
 
     python -m benchmarks.forecasts
 
-It runs a service of its own under build/, and rewrites the tables of docs/forecasts.md.
+It runs a service of its own under build/, and rewrites its tables in docs/reference/validation.md.
 """
 
 import shutil
@@ -41,7 +41,7 @@ def main():
         f"In that smoke, tomorrow's probability of passing 35 µg/m³ has a Brier score of\n"
         f"{ours:.3f}, where persistence has {persistence:.3f}.\n"
     )
-    publish(ROOT / "docs/forecasts.md", {"scores": table(HEADERS, scores), "brier": brier})
+    publish(ROOT / "docs/reference/validation.md", {"forecasts": table(HEADERS, scores), "brier": brier})
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python -m benchmarks.predictors
 
-It rewrites the table of docs/predictors.md.
+It rewrites its table in docs/reference/validation.md.
 """
 
 from datetime import date
@@ -78,4 +78,4 @@ def scores():
 
 if __name__ == "__main__":
     headers = ["Held-out sites", "`auto`", "Extra trees", "Published"]
-    publish(ROOT / "docs/predictors.md", {"scores": table(headers, list(scores()))})
+    publish(ROOT / "docs/reference/validation.md", {"predictors": table(headers, list(scores()))})

@@ -2,7 +2,7 @@
 
     python -m benchmarks.sensors
 
-It runs a service of its own under build/, and rewrites the tables of docs/sensors.md.
+It runs a service of its own under build/, and rewrites its tables in docs/reference/validation.md.
 """
 
 import shutil
@@ -108,11 +108,11 @@ def main():
             service.empty()
         corrected = list(denver(service))
     tables = {
-        "scores": table(HEADERS, scores),
+        "sensors": table(HEADERS, scores),
         "denver": table(["Denver's sensors", "As reported", "Corrected"], corrected),
         "aside": table(["Instruments", "Readings", "Set aside"], aside),
     }
-    publish(ROOT / "docs/sensors.md", tables)
+    publish(ROOT / "docs/reference/validation.md", tables)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/limits.md states them."""
+"""The sizes past which input is refused. docs/reference/limits.md states them."""
 
 UPLOAD_BYTES = 2 * 2**30
 UNPACKED_BYTES = 4 * 2**30

@@ -1,7 +1,7 @@
 """Measure speed beside peers: `python -m benchmarks.speed ../shared/china/dataset.toml`.
 
 It runs a service of its own under build/, needs `wrk`, and takes about an hour on two cores.
-It rewrites each table of docs/performance.md whose parts have all been run.
+It rewrites each table of docs/reference/performance.md whose parts have all been run.
 """
 
 import argparse
@@ -41,7 +41,7 @@ from hazegrid.store.postgres.cluster import Cluster
 from hazegrid.store.storage import Storage
 
 ROOT = Path(__file__).parents[2]
-WORK, PAGE = ROOT / "build/speed", ROOT / "docs/performance.md"
+WORK, PAGE = ROOT / "build/speed", ROOT / "docs/reference/performance.md"
 
 TABLES = {
     "points": (points.HEADERS, [points.kinds, daily.daily_points]),

@@ -1,4 +1,4 @@
-"""Regenerate docs/validation.md: `python -m benchmarks.validation ../shared/china/dataset.toml`.
+"""Regenerate docs/reference/validation.md: `python -m benchmarks.validation ../shared/china/dataset.toml`.
 
 It runs a service of its own under build/, and takes about 50 minutes on two cores. Each section is
 written into the page when it is done, and `--only` runs just some.
@@ -26,7 +26,7 @@ from hazegrid.cli.demos.demo import own_service
 from hazegrid.settings import Settings
 
 ROOT = Path(__file__).parents[2]
-WORK, PAGE = ROOT / "build/validation", ROOT / "docs/validation.md"
+WORK, PAGE = ROOT / "build/validation", ROOT / "docs/reference/validation.md"
 
 SECTIONS = [
     estimators.accuracy,

@@ -87,7 +87,7 @@ def test_compose_passes_on_every_setting_and_the_manual_lists_it():
     assert names - set(services["api"]["environment"]) == {
         f"HAZEGRID_{name}" for name in folders_and_clients
     }
-    assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/configuration.md").read_text()))
+    assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/configuration.md").read_text()))
 
 
 def test_the_manual_lists_every_command():
@@ -98,7 +98,7 @@ def test_the_manual_lists_every_command():
             else:
                 yield name
 
-    manual = (ROOT / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/reference/configuration.md").read_text()
     names = list(commands(typer.main.get_command(app)))
     assert "serve" in names
     assert [name for name in names if not re.search(f"`{name}[` ]", manual)] == []

@@ -1,4 +1,4 @@
-"""Wheels exist for the platforms in docs/installing.md. Only the index's metadata is read."""
+"""Wheels exist for the platforms in docs/start/installing.md. Only the index's metadata is read."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""The commands of docs/study.md, run as they stand on China's real readings."""
+"""The commands of docs/exposure/study.md, run as they stand on China's real readings."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ import pytest
 from tests.harness import KEY, ROOT, SHARED, needs_shared
 from tests.in_process import command
 
-PAGE, CHINA = (ROOT / "docs/study.md").read_text(), SHARED / "china"
+PAGE, CHINA = (ROOT / "docs/exposure/study.md").read_text(), SHARED / "china"
 XIAN, LANZHOU = {"lon": 108.94, "lat": 34.34}, {"lon": 103.83, "lat": 36.06}
 
 

@@ -31,7 +31,7 @@ def test_answers_have_the_fields_that_their_types_state(loaded, name):
 
 def test_the_manuals_example_runs(loaded, tmp_path, monkeypatch):
     world.add_people(loaded)
-    code = re.search("```python\n(.*?)```", (ROOT / "docs/clients.md").read_text(), re.S)[1]
+    code = re.search("```python\n(.*?)```", (ROOT / "docs/reference/api.md").read_text(), re.S)[1]
     (tmp_path / "readings.csv").write_bytes(csv(station_id=["S000"], period=["2016"], pm25=[9]))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HAZEGRID_API_KEY", KEY)

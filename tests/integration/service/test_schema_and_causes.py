@@ -152,7 +152,7 @@ def test_the_source_the_docs_and_the_schema_have_the_same_causes(document):
     source = "".join(path.read_text() for path in (ROOT / "app").rglob("*.py"))
     assert set(re.findall(r'\bcause="(\w+)"', source)) <= set(causes.MEANINGS)
     assert [name for name in causes.MEANINGS if source.count(f'"{name}"') < 2] == []
-    assert causes.table() in (ROOT / "docs/errors.md").read_text()
+    assert causes.table() in (ROOT / "docs/reference/errors.md").read_text()
     assert (
         causes.table()
         in document["components"]["schemas"]["Problem"]["properties"]["type"]["description"]

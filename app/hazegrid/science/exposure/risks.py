@@ -98,7 +98,9 @@ def log_linear(
     return Risk(np.asarray, lambda _: slope, ages, counterfactual, source, central ** (10 / per))
 
 
-# docs/impact.md says what each of these numbers was checked against.
+# These are second-hand, from public projects' copies of HRAPIE-2's tables 2, 4 and 5. PM2.5's
+# rests on Orellano et al. 2024, and NO2's on Kasdagli et al. 2024; each has a second source.
+# Most of its studies are of people from 25, and it leaves the first age open.
 _HRAPIE_2 = "HRAPIE-2 (WHO 2025)"
 RISKS: dict[PollutantName, Risk] = {
     "pm25": log_linear(1.10, (1.06, 1.13), Ages(25), 5, _HRAPIE_2),

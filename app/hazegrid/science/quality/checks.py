@@ -1,6 +1,6 @@
 """The checks: flat lines, instrument codes, and values that stand out from their neighbours.
 
-docs/quality.md gives the rules in words. `python -m benchmarks.quality` measures them.
+docs/data/quality.md outlines the rules. `python -m benchmarks.quality` measures them.
 """
 
 from dataclasses import dataclass, replace
