@@ -120,6 +120,8 @@ def test_all_that_comes_from_a_map_credits_the_data_that_it_used(loaded, name):
     assert Image.open(io.BytesIO(loaded.download(made, "png"))).info["Copyright"] == line
     with rasterio.open(io.BytesIO(loaded.download(made, "tif"))) as file:
         assert file.tags()["attribution"] == line
+        assert file.tags()["comment"] == " ".join(about["warnings"])
+    assert "preliminary" in loaded.get(f"/v1/maps/{made}/tilejson.json")["description"]
     with netCDF4.Dataset("map", memory=loaded.download(made, "nc")) as file:
         assert file.acknowledgement == line
     assert pl.read_csv(loaded.download(made, "csv"))["attribution"].drop_nulls().to_list() == [line]

@@ -8,10 +8,11 @@ from pydantic import BaseModel, Field
 from hazegrid.api.http.access import Store, resource
 from hazegrid.api.http.downloads import of_media_type
 from hazegrid.api.http.queries import InQuery
-from hazegrid.workflows.catalogue import credits
 from hazegrid.workflows.drawing.colours import Legend
 from hazegrid.workflows.drawing.tile_cells import SIZE
 from hazegrid.workflows.drawing.tiles import Painter, View
+from hazegrid.workflows.maps.map_notices import notices
+from hazegrid.workflows.maps.stored_maps import MapReader
 
 router = resource("Tiles")
 
@@ -31,6 +32,9 @@ class TileJson(BaseModel):
     maxzoom: int
     legend: str
     scale: Legend
+    description: str | None = Field(
+        None, description="The map's warnings, escaped as HTML", exclude_if=lambda text: not text
+    )
     attribution: str | None = Field(
         description="The credits. Web maps take this as HTML, so & < and > are escaped.",
         exclude_if=lambda text: not text,
@@ -56,7 +60,7 @@ def get_tilejson(storage: Store, request: Request, map_id: str, view: InQuery[Vi
     # Where a cell is about 16 pixels wide.
     zoom = math.ceil(math.log2(16 * 360 * grid.width / (east - west) / SIZE))
     tiles = request.url.replace(path=f"/v1/maps/{info.id}/tiles/{{z}}/{{x}}/{{y}}.png")
-    attribution = credits.attribution(storage, info)
+    state = MapReader.of(storage, info.id).described()
     return TileJson(
         name=f"{info.reference}, {info.when}",
         tiles=[str(tiles)],
@@ -64,5 +68,6 @@ def get_tilejson(storage: Store, request: Request, map_id: str, view: InQuery[Vi
         maxzoom=min(max(zoom, 0), _MOST_ZOOM),
         legend=f"{scale.label}, from {scale.min:g} to {scale.max:g}",
         scale=scale,
-        attribution=attribution and html.escape(attribution, quote=False),
+        description=html.escape(" ".join(notices(state)), quote=False),
+        attribution=html.escape(state.attribution or "", quote=False),
     )

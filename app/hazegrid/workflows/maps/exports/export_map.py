@@ -15,6 +15,7 @@ from hazegrid.store.files import rasters
 from hazegrid.store.integrity import map_files
 from hazegrid.workflows.catalogue import credits
 from hazegrid.workflows.maps.exports import conversion
+from hazegrid.workflows.maps.map_notices import notices
 from hazegrid.workflows.maps.stored_maps import MapReader, unit_of
 from hazegrid.workflows.runtime import memory
 from hazegrid.workflows.runtime.fields import digest
@@ -57,21 +58,25 @@ def as_csv(reader: MapReader, unit: UnitName) -> Iterator[bytes]:
 
 
 def geotiff(reader: MapReader, unit: UnitName) -> Path:
-    """Return a file that is kept, since GDAL asks for it in many parts."""
+    """Return a file that is kept, since GDAL asks for it in many parts.
+
+    Its tag `comment` has the map's warnings, as in NetCDF.
+    """
     files, stored, divisor = reader.storage.files, reader.stored, reader.made.micrograms_per(unit)
-    attribution = credits.attribution(reader.storage, reader.made)
-    if divisor == 1 and not attribution and (ready := map_files.geotiff(files, stored)):
+    made = reader.described()
+    notes = {"attribution": made.attribution, "comment": " ".join(notices(made)) or None}
+    if divisor == 1 and not any(notes.values()) and (ready := map_files.geotiff(files, stored)):
         return ready
-    write = partial(_write, reader, unit, attribution)
-    with memory.alone(key := stored.key(f"{stored.slot}-{divisor}-{digest(attribution)[:16]}.tif")):
+    write = partial(_write, reader, unit, notes)
+    with memory.alone(key := stored.key(f"{stored.slot}-{divisor}-{digest(notes)[:16]}.tif")):
         return files.cached(key, lambda path: conversion.run(partial(write, path)))
 
 
-def _write(reader: MapReader, unit: UnitName, attribution: str | None, path: Path) -> None:
+def _write(reader: MapReader, unit: UnitName, notes: dict[str, str | None], path: Path) -> None:
     made, grid = reader.made, reader.made.cells_grid
     about = made.quantity | {"unit": unit, "model": made.reference, "period": made.period}
     about |= made.model_dump(include={"level", "threshold", "readings", "grid", "issued", "lead"})
-    about["attribution"] = attribution
+    about |= notes
     with rasters.writing(path, grid, len(made.bands)) as draft:
         tags = {name: str(value) for name, value in about.items() if value is not None}
         draft.describe(made.bands, [unit_of(name, unit) for name in made.bands], **tags)
