@@ -41,7 +41,9 @@ def main():
         f"In that smoke, tomorrow's probability of passing 35 µg/m³ has a Brier score of\n"
         f"{ours:.3f}, where persistence has {persistence:.3f}.\n"
     )
-    publish(ROOT / "docs/reference/validation.md", {"forecasts": table(HEADERS, scores), "brier": brier})
+    publish(
+        ROOT / "docs/reference/validation.md", {"forecasts": table(HEADERS, scores), "brier": brier}
+    )
 
 
 if __name__ == "__main__":

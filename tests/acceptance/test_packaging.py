@@ -87,7 +87,9 @@ def test_compose_passes_on_every_setting_and_the_manual_lists_it():
     assert names - set(services["api"]["environment"]) == {
         f"HAZEGRID_{name}" for name in folders_and_clients
     }
-    assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/configuration.md").read_text()))
+    assert names <= set(
+        re.findall(r"`(\w+)`", (ROOT / "docs/reference/configuration.md").read_text())
+    )
 
 
 def test_the_manual_lists_every_command():

@@ -68,6 +68,13 @@ def share_held(answer, observed):
     return np.mean((answer["lower"] <= observed) & (observed <= answer["upper"]))
 
 
+def test_an_empty_day_does_not_divide_the_work_on_a_range_of_maps(daily, name):
+    daily.post("/v1/grids", name="small", bounds=[104, 35, 105, 36], resolution=0.5)
+    made = daily.post("/v1/maps", model=name, period=f"{DAYS[10]}..{DAYS[20]}", grid="small")
+    assert set(SHORT) < set(made["maps"])
+    assert daily.sql("SELECT count(DISTINCT folder) FROM maps") == [(1,)]
+
+
 def test_a_range_skips_its_empty_days_and_a_retraining_takes_those_that_came(daily, name):
     manifest = daily.get(f"/v1/models/{name}/versions/1")
     assert daily.made["skipped_periods"] == manifest["skipped_periods"] == SHORT + LONG

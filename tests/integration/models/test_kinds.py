@@ -102,7 +102,9 @@ def test_trains_and_maps_with_intervals(satellite, name, kind):
 
 
 def test_the_kind_in_the_manual_has_a_report(loaded, name, monkeypatch):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/contributing.md").read_text(), re.S)
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/contributing.md").read_text(), re.S
+    )
     exec(code, module := {"__name__": __name__})
     monkeypatch.setitem(KINDS, "offset", module["Offset"])
     manifest = loaded.train(name, kind="offset", periods=["2015"])

@@ -37,7 +37,9 @@ def test_the_manuals_examples(tmp_path, monkeypatch):
     write_inputs(tmp_path)
     plt.switch_backend("agg")
     made = {}
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/models/library.md").read_text(), re.S):
+    for code in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/models/library.md").read_text(), re.S
+    ):
         exec(code, made)
         plt.close("all")
     truth, cells = world.truth(world.CELL_LON, world.CELL_LAT), made["cells"]

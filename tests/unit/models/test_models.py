@@ -204,7 +204,9 @@ def test_negative_estimates_are_raised_to_zero_and_counted():
 
 
 def test_the_kind_in_the_manual_works_as_written():
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/contributing.md").read_text(), re.S)
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/contributing.md").read_text(), re.S
+    )
     exec(code, module := {"__name__": __name__})
     kind = module["Offset"]()
     found = kind.estimate(kind.fit(READINGS, READINGS, 0), ELSEWHERE, READINGS)["value"]

@@ -100,11 +100,11 @@ def compute(work: Work, window: Window) -> tuple[Tally, pieces.Blocks]:
     irregular = with_extremes | np.isin(periods, list(prepared.lopsided))
     storing = {"unconfirmed": with_extremes} | dict.fromkeys(pieces.BOUNDS, irregular)
     cells, lon, lat = masked_cells(work.grid, work.mask, window)
+    if not len(cells):
+        return tally, {}
+    places = prepared.places(lon, lat, periods[0])
     for rows in np.array_split(np.arange(len(cells)), len(cells) * len(periods) // _BATCH + 1):
-        if not len(rows):
-            continue
-        places = prepared.places(lon[rows], lat[rows], periods[0])
-        estimates = prepared.over(places, periods, work.level, work.threshold)
+        estimates = prepared.over(places[rows], periods, work.level, work.threshold)
         bands = estimates.named(work.inputs.version.manifest.pollutant)
         ordinary = [name for name in bands if name != "unconfirmed"]
         names = [list(bands) if has_extremes else ordinary for has_extremes in with_extremes]

@@ -33,7 +33,7 @@ from hazegrid.workflows.serving.inputs import Inputs
 
 # A piece repeats the work on each cell's covariates, so long ones are quicker. But several must
 # fit into a job's time, on a slow machine too.
-_PIECE_PERIODS, _PIECE_CELLS = 184, 5e9
+_PIECE_PERIODS, _PIECE_CELLS = 366, 1e10
 _CELLS_A_SECOND = 1e6
 _OF_ITS_MAKING = {"created", "readings", "own_stations_only", "provisional"}
 _NO_CELL = Reason(

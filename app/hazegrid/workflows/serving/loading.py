@@ -246,7 +246,7 @@ class Version:
     def block_of(self, period: Period) -> int:
         """Return the same number for the periods that are prepared together: about a year's."""
         is_short = len(self.range) <= _BLOCK_PERIODS
-        in_one = is_short and period.ordinal in self.readings.table.ordinals
+        in_one = is_short and self.range[0].ordinal <= period.ordinal <= self.range[-1].ordinal
         return period.first.year if period.length == "day" and not in_one else 0
 
     @cached_property
