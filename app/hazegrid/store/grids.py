@@ -1,5 +1,7 @@
 """Named grids for maps."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import BaseModel, WithJsonSchema, computed_field
@@ -15,6 +17,7 @@ from hazegrid.store.tables import grids, maps
 _FOUR_NUMBERS = WithJsonSchema(
     {"type": "array", "items": {"type": "number"}, "minItems": 4, "maxItems": 4}
 )
+_MUCH_WIDER = 2
 
 
 class NamedGrid(BaseModel):
@@ -58,6 +61,35 @@ def listed(connection: Connection, page: Page = EVERYTHING) -> list[NamedGrid]:
 def get(connection: Connection, name: str) -> NamedGrid:
     """Return a grid, or raise NotFound."""
     return look_up({grid.name: grid for grid in listed(connection)}, name, "grid")
+
+
+def has_much_wider(connection: Connection, name: str) -> bool:
+    """Return whether any grid covers over twice the area of this one."""
+    areas = _areas(connection)
+    return max(areas.values()) > _MUCH_WIDER * areas[name]
+
+
+def minor(connection: Connection, map_counts: Mapping[str, int]) -> list[str]:
+    """Return the grids beside which a version has as many maps, or more, of over twice the area.
+
+    No default picks them, so that one map of a city does not take the place of the country's.
+    """
+    areas = _areas(connection) if len(map_counts) > 1 else dict.fromkeys(map_counts, 1.0)
+    return [
+        name
+        for name, count in map_counts.items()
+        if any(areas[g] > _MUCH_WIDER * areas[name] and n >= count for g, n in map_counts.items())
+    ]
+
+
+def _areas(connection: Connection) -> dict[str, float]:
+    return {each.name: _km2(each.crs, each.bounds, each.resolution) for each in listed(connection)}
+
+
+@lru_cache(maxsize=1024)
+def _km2(crs: str, bounds: Bounds, resolution: float) -> float:
+    cells = Grid.covering(crs, bounds, resolution)
+    return float(cells.middle_cell.areas_km2().item()) * cells.whole.size
 
 
 def hold(connection: Connection, grid: NamedGrid) -> None:

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from hazegrid.science.pollutants import PollutantName
 from hazegrid.science.time.periods import Period
+from hazegrid.store import grids
 from hazegrid.store.database import Connection
 from hazegrid.store.maps import ISSUE_OF, PERIOD_OF, MapDescription, StoredMap, of_issue
 from hazegrid.store.tables import POLLUTANT_NUMBERS, hourly_readings, maps
+
+_Conditions = Sequence[ColumnElement[bool]]
 
 _READINGS = maps.c.description["readings"].astext
 # Seasons' labels are not in the order of time, but their years are.
@@ -19,13 +22,28 @@ _SEASONS = 4
 def map_of(
     connection: Connection, model: str, version: int, like: Period, grid: str | None
 ) -> StoredMap | None:
-    """Return a version's map of the newest period of one length, on any grid if none is named.
+    """Return a version's map of the newest period of one length.
 
-    Of several, it takes the first grid by name, then current readings, then the last asked for.
+    Without a `grid`, any counts but the `grids.minor` ones. Of several maps, it takes the first
+    grid by name, then current readings, then the last asked for.
     """
     wanted = [maps.c.model == model, maps.c.version == version, ISSUE_OF.is_(None)]
-    wanted += [maps.c.grid == grid] if grid else []
-    periods = select(PERIOD_OF).where(*wanted, func.length(PERIOD_OF) == len(str(like))).distinct()
+    wanted += [func.length(PERIOD_OF) == len(str(like))]
+    if grid:
+        return _newest(connection, [*wanted, maps.c.grid == grid], like)
+    found = _newest(connection, wanted, like)
+    if found and grids.has_much_wider(connection, found.description.grid):  # else, spare the count
+        return _newest(connection, [*wanted, _not_on_minor_grids(connection, wanted)], like)
+    return found
+
+
+def _not_on_minor_grids(connection: Connection, wanted: _Conditions) -> ColumnElement[bool]:
+    counts = select(maps.c.grid, func.count()).where(*wanted).group_by(maps.c.grid)
+    return maps.c.grid.not_in(grids.minor(connection, dict(connection.execute(counts).all())))
+
+
+def _newest(connection: Connection, wanted: _Conditions, like: Period) -> StoredMap | None:
+    periods = select(PERIOD_OF).where(*wanted).distinct()
     if not (labels := connection.scalars(periods.order_by(PERIOD_OF.desc()).limit(_SEASONS)).all()):
         return None
     label = max(labels, key=lambda each: Period.parse(each, like.december_before).ordinal)
@@ -37,12 +55,14 @@ def map_of(
 def forecasts(
     connection: Connection, model: str, version: int, grid: str | None, issued: str = "latest"
 ) -> dict[int, StoredMap]:
-    """Return by lead a version's maps of one issue time, on the first grid that has any.
+    """Return by lead a version's maps of one issue time, on one grid.
 
-    Of several for one lead, it takes the last asked for.
+    Without a `grid`, that is the first by name that has any, and is not one of `grids.minor`. Of
+    several maps for one lead, it takes the last asked for.
     """
-    query = select(maps).filter_by(model=model, version=version)
-    query = of_issue(query.filter_by(grid=grid) if grid else query, ISSUE_OF, issued)
+    wanted = [maps.c.model == model, maps.c.version == version, ISSUE_OF.is_not(None)]
+    on_grid = maps.c.grid == grid if grid else _not_on_minor_grids(connection, wanted)
+    query = of_issue(select(maps).where(*wanted, on_grid), ISSUE_OF, issued)
     rows = connection.execute(query.order_by(maps.c.grid.desc(), maps.c.asked, maps.c.id)).all()
     return {row.description["lead"]: StoredMap.of(row) for row in rows if row.grid == rows[-1].grid}
 

@@ -219,3 +219,25 @@ def test_prometheus_accepts_the_metrics_and_the_rules_fire(live, name):
             ["promtool", *arguments.split()], input=metrics, cwd=RULES, capture_output=True
         )
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_newer_map_of_a_small_area_is_not_the_latest_until_that_has_more_maps(loaded, name):
+    def usual():
+        latest = loaded.get(f"/v1/models/{name}/latest")
+        assert loaded.get("/v1/timeline", model=name)["grid"] == latest["grid"]
+        return latest["grid"], latest["period"]
+
+    for year in range(2016, 2020):
+        world.add_readings(loaded, year, world.pm25())
+    loaded.train(name, periods=["2015"], **QUICK)
+    loaded.post("/v1/grids", name="city", bounds=[102, 32, 103, 33], resolution=0.25)
+    loaded.post("/v1/grids", name="coarse", bounds=[101, 31, 110, 40], resolution=1)
+    loaded.post("/v1/grids", name="unused", bounds=[0, 0, 170, 80], resolution=1)
+    make(loaded, name, 2015)
+    make(loaded, name, 2016, "city")
+    assert usual() == ("land", "2015")
+    assert loaded.get(f"/v1/models/{name}/latest", grid="city")["period"] == "2016"
+    make(loaded, name, 2017, "coarse")
+    assert usual() == ("coarse", "2017")
+    make(loaded, name, 2018, "city")
+    assert usual() == ("city", "2018")

@@ -87,3 +87,12 @@ def test_lists_and_the_timeline_have_forecasts_only_when_asked(loaded, name, fee
         {"period": feed[1 + lead], "lead": lead, "map": coming[lead - 1]} for lead in (1, 2)
     ]
     assert loaded.get(f"/v1/models/{name}/latest", lead=1)["overdue"]
+
+
+def test_a_newer_forecast_of_a_small_area_is_not_the_latest(loaded, name):
+    loaded.post("/v1/grids", name="city", bounds=[102, 32, 103, 33], resolution=0.25)
+    (feed := Feed(loaded, name, kind="idw")).maps("latest+1")
+    feed.arrive(1)
+    feed.maps("latest+1", grid="city")
+    latest = loaded.get(f"/v1/models/{name}/latest", lead=1)
+    assert (latest["grid"], latest["issued"]) == ("land", feed[0])

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from hazegrid.errors import Invalid
 from hazegrid.science.time import empty_days
 from hazegrid.science.time.periods import Length, Period
-from hazegrid.store import maps, newest, stacks
+from hazegrid.store import grids, maps, newest, stacks
 from hazegrid.store.database import EVERYTHING, Connection
 from hazegrid.store.maps import WhichReadings
 from hazegrid.store.models import versions
@@ -79,7 +79,7 @@ def timeline(
         parsed = partial(Period.parse, december_before=manifest.december_before)
         made = [_Mapped(each.id, each.grid, parsed(each.period)) for each in outlines]
         stacked = stacks.listed(connection, EVERYTHING, manifest.model)
-        grid, forecast = grid or _usual_grid(made, trained_length), None
+        grid, forecast = grid or _usual_grid(connection, made, trained_length), None
         if issued and length == trained_length:
             forecast = _forecast(connection, manifest.model, manifest.version, grid, issued)
 
@@ -109,11 +109,14 @@ def timeline(
     )
 
 
-def _usual_grid(made: Sequence[_Mapped], length: Length) -> str | None:
+def _usual_grid(connection: Connection, made: Sequence[_Mapped], length: Length) -> str | None:
     """Return the grid of the latest mapped period, so that a map of an old one changes nothing.
 
-    Of several, it takes the one with the most maps, and then the one that was mapped first.
+    Of several, it takes the one with the most maps, and then the one that was mapped first. The
+    maps of `grids.minor` do not count.
     """
+    minor = grids.minor(connection, Counter(e.grid for e in made if e.period.length == length))
+    made = [each for each in made if each.grid not in minor]
     counts = Counter(each.grid for each in made)
 
     def rank(each: _Mapped) -> tuple[bool, str, int, int]:
