@@ -92,6 +92,12 @@ def test_corrections_neither_close_an_alert_nor_open_it_again(feed):
     assert [each["status"] for each in feed.alerts()] == ["closed"]
 
 
+def test_a_lower_limit_opens_one_in_the_period_that_cleared_the_last(feed):
+    assert feed.hours(60, 40, 40, 40)[-1] == (1, 0)
+    feed.rule(threshold=35)
+    assert [each["status"] == "closed" for each in feed.alerts()] == [False, True]
+
+
 def test_a_reading_that_comes_an_hour_late_opens_it(feed):
     feed.hours(20, 20, stations=KM > 150)
     feed.send(feed.hour.shifted(-1), np.where(KM <= 150, 60, 20))

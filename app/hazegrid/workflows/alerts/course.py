@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from hazegrid.science.time.periods import Period
+from hazegrid.store.alert_rules import Condition
 from hazegrid.store.alerts import Alert, Episode, Finding, Outcome
 
 _WITHOUT_DATA = timedelta(days=7)
@@ -23,10 +24,12 @@ def _periods_to_settle(period: Period) -> int:
     return 12 if period.length == "hour" else 3
 
 
-def opening(findings: Sequence[Finding], previous: Alert | None) -> Finding | None:
+def opening(
+    findings: Sequence[Finding], condition: Condition, previous: Alert | None
+) -> Finding | None:
     """Return the finding that opens an alert, if any. `previous` is the last that closed there."""
     above = (each for each in findings if each.verdict == "above")
-    if previous and previous.outcome == "cleared":
+    if previous and previous.outcome == "cleared" and previous.condition == condition:
         above = (each for each in above if each.period_end > previous.latest.period_end)
     return next(above, None)
 

@@ -78,7 +78,7 @@ def _checked(storage: Storage, connection: Connection, rule: AlertRule) -> Check
                 alerts.close(connection, alert, outcome)
             elif alert != before:
                 alerts.revise(connection, alert)
-        elif first := course.opening(findings, previous):
+        elif first := course.opening(findings, rule.condition, previous):
             episode = Episode(
                 target=target.id,
                 name=target.name,
