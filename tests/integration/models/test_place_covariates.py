@@ -11,6 +11,7 @@ import rasterio
 from hazegrid.client import Client
 from hazegrid.science.models import KINDS
 from hazegrid.science.time.periods import Period
+from hazegrid.workflows.alerts import watch
 from tests.harness import KEY, csv, geotiff, refused
 from tests.imports import READINGS, STATIONS
 from tests.in_process import command, forget
@@ -175,6 +176,23 @@ def test_what_a_place_lacks_or_miswrites_is_refused(town, name):
         cohort(town, name, traffic=1, site=["park", "", "roof"])
     with refused(422, "Line 3: traffic is not a number"):
         cohort(town, name, traffic=["1", "much", ""], site="park")
+
+
+def test_an_alert_needs_a_layer_of_each(town, name):
+    rule = {"places": [{"name": "Square", "lon": PLACE[0], "lat": PLACE[1]}], "threshold": 25}
+    train(town, name, covariates=[])
+    town.put("/v1/alert-rules/smoke", model=name, **rule)
+    train(town, name, covariates=["traffic"])
+    with refused(422, "no layer for traffic. An alert"):
+        town.put("/v1/alert-rules/other", model=f"{name}@2", **rule)
+    town.put(f"/v1/models/{name}/aliases/production", version=2)
+    watch.check_due(town.storage)
+    assert "no layer for traffic" in town.get("/v1/alert-rules/smoke")["last_check"]["fault"]
+
+    town.layer("traffic", at_stations(TRAFFIC, elsewhere=9.5))
+    watch.check_due(town.storage)
+    [alert] = town.get("/v1/alerts")["items"]
+    assert alert["latest"]["value"] == pytest.approx(town.point(name, *PLACE, "2021")["pm25"], 1e-4)
 
 
 def test_a_training_refuses_unclear_attributes(town, name):

@@ -21,7 +21,6 @@ from hazegrid.workflows.serving.inputs import Inputs
 from hazegrid.workflows.serving.loading import Version
 from hazegrid.workflows.serving.resolving import of_period, resolve
 
-_ESTIMATES_AT_ONCE = 300_000
 _JUDGED = {"hour": 3, "day": 2}
 _FARTHER, _FARTHER_KM = 1.5, 5
 
@@ -114,20 +113,10 @@ class Survey:
         """Return the estimates by period. A period that is refused has NaN everywhere."""
         december_before = self._version.manifest.december_before
         found = {Period.parse(label, december_before): self._nothing for label in inputs.refused}
-        for batch in inputs.batches:
-            prepared, count = batch.prepared, len(batch.periods)
-            table, size = (
-                np.full((3, len(self._points), count), np.nan),
-                _ESTIMATES_AT_ONCE // count,
-            )
-            for rows in (slice(n, n + size) for n in range(0, len(self._points), size)):
-                lon, lat = self._points[rows].T.copy()
-                places = prepared.places(lon, lat, batch.ordinals[0])
-                made = prepared.over(places, batch.ordinals, threshold=threshold)
-                km = np.fmin(made.nearest_km, np.inf if made.sensor_km is None else made.sensor_km)
-                chance = made.bands.get("probability_above", np.full(len(km), np.nan))
-                table[:, rows] = np.reshape([made.bands["value"], chance, km], (3, -1, count))
-            found |= {e.period: _Estimated(*table[..., n]) for n, e in enumerate(batch.periods)}
+        names = "value", "probability_above", "nearest_km", "sensor_km"
+        tables = inputs.bands(self._points, *names, threshold=threshold)
+        for period, (value, chance, station_km, sensor_km) in tables.items():
+            found[period] = _Estimated(value, chance, np.fmin(station_km, sensor_km))
         return found
 
     def findings(self, target: Target, last_above: Finding | None = None) -> list[Finding]:

@@ -14,9 +14,11 @@ from hazegrid.store import regions
 from hazegrid.store.alert_rules import AlertRule
 from hazegrid.store.database import Connection
 from hazegrid.workflows.runtime import memory
+from hazegrid.workflows.serving.current_attributes import check_mappable
 from hazegrid.workflows.serving.loading import Version
 
 _POINTS_IN_A_REGION, _MOST_TRIED = 100, 100_000
+_NEEDS_LAYERS = "An alert needs a layer of each: upload it under that name with POST /v1/layers."
 
 
 class Target(NamedTuple):
@@ -28,6 +30,7 @@ class Target(NamedTuple):
 
 def of(connection: Connection, rule: AlertRule, version: Version) -> list[Target]:
     """Return a rule's places, or those of its regions that are still in their set."""
+    check_mappable(connection, version, _NEEDS_LAYERS)
     targets = [Target(p.name, p.name, np.array([[p.lon, p.lat]])) for p in rule.places or ()]
     if rule.regions:
         wanted = set(rule.region_ids or ())

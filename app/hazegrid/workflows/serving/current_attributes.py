@@ -110,10 +110,10 @@ FOR_POINTS = (
 )
 
 
-def check_mappable(connection: Connection, version: Version) -> None:
+def check_mappable(connection: Connection, version: Version, remedy: str = FOR_MAPS) -> None:
     """Refuse a version that has an attribute without a layer."""
     if current := CurrentAttributes.of(connection, version):
-        current.require((), FOR_MAPS)
+        current.require((), remedy)
 
 
 def encoded(version: Version, brought: Mapping[str, Values], count: int) -> Given | None:

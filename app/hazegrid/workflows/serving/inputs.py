@@ -302,11 +302,15 @@ class Inputs:
 
     def bands(
         self,
-        points: Sequence[tuple[float, float]],
+        points: Sequence[tuple[float, float]] | Floats,
         *names: str,
         brought: Mapping[str, Values] | None = None,
+        threshold: float | None = None,
     ) -> dict[Period, Floats]:
-        """Return for each period some bands at the points, as (bands, points)."""
+        """Return for each period some bands at the points, as (bands, points).
+
+        `nearest_km` and `sensor_km` count as bands. One that the model lacks is NaN.
+        """
         given = self.given(brought, len(points))
         found, (lon, lat) = dict[Period, Floats](), np.array(points, float).T
         for batch in self.batches:
@@ -314,15 +318,14 @@ class Inputs:
             table = np.full((count, len(names), len(lon)), np.nan)
             size = _ESTIMATES_AT_ONCE // count
             for rows in (slice(n, n + size) for n in range(0, len(lon), size)):
-                at, values = (
-                    (lon[rows].copy(), lat[rows].copy()),
-                    None if given is None else given[rows],
-                )
+                at = lon[rows].copy(), lat[rows].copy()
+                values = None if given is None else given[rows]
                 places = prepared.places(*at, batch.ordinals[0], given=values)
-                bands = prepared.over(places, batch.ordinals).bands
+                made = prepared.over(places, batch.ordinals, threshold=threshold)
+                bands = made.bands | {"nearest_km": made.nearest_km, "sensor_km": made.sensor_km}
                 for number, name in enumerate(names):
-                    if name in bands:
-                        table[:, number, rows] = bands[name].reshape(-1, count).T
+                    if (band := bands.get(name)) is not None:
+                        table[:, number, rows] = band.reshape(-1, count).T
             found.update(zip((each.period for each in batch.periods), table, strict=True))
         return found
 
