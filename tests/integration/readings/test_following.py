@@ -272,7 +272,7 @@ def test_a_model_is_retrained_on_its_schedule_and_promoted_only_if_better(agency
     assert (made["version"], datetime.fromisoformat(made["created"]) < judged) == (3, True)
     assert {m["period"] for m in agency.maps() if m["version"] == 3} == {day(3), day(4)}
     assert not agency.follow(minutes=15) + agency.follow(minutes=5)
-    assert agency.model()["versions"] == [3]
+    assert agency.model()["versions"] == [1, 3]  # production would roll back to the first
 
 
 def test_an_older_version_is_not_challenged_again(agency, capsys):

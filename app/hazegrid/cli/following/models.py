@@ -91,13 +91,18 @@ def _conclude(round: Round, step: LoadStep, noted: Trainings, result: Json) -> N
 
 
 def _delete_old_versions(round: Round, name: str, keep: int) -> None:
-    """The service refuses to delete one that has an alias or a map. It is tried again later."""
-    made, path = round.state.own_versions.get(name, []), f"/v1/models/{segment(name)}"
+    """Delete the older versions that `follow` made, but none that an alias has or rolls back to.
+
+    The service refuses one that has a map or an alert rule, so it is tried again later.
+    """
+    made = round.state.own_versions.get(name, [])
     for version in made[:-keep]:
-        if version in round.client.get(path)["aliases"].values():
+        if any(
+            version in (a["version"], a["previous_version"]) for a in round.client.aliases(name)
+        ):
             continue
         with tolerating(409):
             with tolerating(404):
-                round.client.delete(f"{path}/versions/{version}")
+                round.client.delete_version(f"{name}@{version}")
             made.remove(version)
             round.save()
