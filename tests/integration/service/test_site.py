@@ -84,6 +84,16 @@ def test_a_site_names_only_what_exists(loaded):
     assert loaded.get("/v1/site")["title"] is None
 
 
+def test_the_model_that_a_site_opens_on_is_not_deleted(loaded, name):
+    loaded.train(name, periods=["2015"], kind="idw")
+    loaded.put("/v1/site", model=name)
+    for path in (f"/v1/models/{name}", f"/v1/models/{name}/aliases/production"):
+        with refused(409, "The site's page opens on"):
+            loaded.delete(path)
+    loaded.put("/v1/site")
+    loaded.delete(f"/v1/models/{name}")
+
+
 @pytest.mark.parametrize("verb", [["load"], ["follow", "--once"]])
 def test_a_data_set_file_sets_the_site_and_credits(loaded, tmp_path, verb):
     (file := tmp_path / "site.toml").write_text(

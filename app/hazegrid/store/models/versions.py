@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from hazegrid.errors import Conflict, NotFound, listing
 from hazegrid.science.pollutants import POLLUTANTS, PollutantName
-from hazegrid.store import alert_rules, events
+from hazegrid.store import alert_rules, events, site
 from hazegrid.store.database import EVERYTHING, Connection, Page
 from hazegrid.store.files import loose_files
 from hazegrid.store.files.file_store import FileStore
@@ -202,6 +202,8 @@ def _announce(
 def remove_alias(connection: Connection, name: str, alias: str) -> None:
     """Delete an alias, or raise NotFound."""
     alert_rules.check_unneeded(connection, f"{name}@{alias}", model=name, version=alias)
+    if alias == PRODUCTION:
+        site.check_unneeded(connection, name)
     removal = delete(aliases).filter_by(model=name, alias=alias).returning(aliases.c.version)
     if not (previous := connection.scalar(removal)):
         raise NotFound(f"{name} has no alias {alias!r}.", cause="unknown_version")
@@ -222,6 +224,8 @@ def remove(connection: Connection, name: str, version: int | None = None) -> Non
         )
         raise Conflict(f"{name}@{version} is {listing(held)}. {remedy}", cause="in_use")
     alert_rules.check_unneeded(connection, name, model=name, version=str(version or ""))
+    if version is None:
+        site.check_unneeded(connection, name)
     users = select(maps.c.id).where(maps.c.model == name, maps.c.version.in_(numbers))
     if needed := connection.scalars(users).all():
         raise Conflict(
