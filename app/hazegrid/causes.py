@@ -43,6 +43,11 @@ MEANINGS = {
     "outside_grid": "The place is outside the grid that the model works on.",
     "missing_covariate": "A covariate has no value at the place.",
     "no_estimate": "The model has no value at the place, for another cause.",
+    # An index
+    "no_concentration": "The period has no estimate at the place, or no usable reading.",
+    "too_few_hours": "Too few of the hours that the index is of have a value.",
+    "too_few_pollutants": "A pollutant that the index needs has no sub-index.",
+    "uncorrected_sensor": "The station is a low-cost sensor, whose readings are not corrected.",
     # A cohort's row, or a track
     "gap": "The days lie between two of the person's addresses.",
     "no_address": "The days lie outside the person's address history.",

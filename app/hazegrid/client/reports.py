@@ -19,6 +19,7 @@ class Observation(Quantity, NamedValue):
     aqi: NotRequired[Aqi | None]
     aqi_basis: NotRequired[str]
     aqi_reason: NotRequired[str | None]
+    aqi_reason_type: NotRequired[str | None]
 
 
 class DesignValue(TypedDict):

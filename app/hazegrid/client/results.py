@@ -81,6 +81,7 @@ class Step(NamedValue):
     aqi: NotRequired[Aqi | None]
     aqi_basis: NotRequired[str]
     aqi_reason: NotRequired[str | None]
+    aqi_reason_type: NotRequired[str | None]
 
 
 class PointEstimate(Step, OfVersion, Aged):
@@ -107,6 +108,7 @@ class NamedValues(TypedDict, total=False):
     aqi: list[Aqi | None]
     aqi_basis: str
     aqi_reason: list[str | None]
+    aqi_reason_type: list[str | None]
 
 
 class _AtPoints(NamedValues, OfVersion, Aged):
@@ -170,6 +172,7 @@ class _Overall(NamedValue, total=False):
     aqi: Aqi | None
     aqi_basis: str
     aqi_reason: str | None
+    aqi_reason_type: str | None
     aqi_at_least: Aqi | None
     dominant: str | None
     tied: list[str]

@@ -135,6 +135,7 @@ def test_a_series_follows_the_rules_for_missing_hours(hourly, name):
                 None,
             )
     assert steps[0]["aqi_reason"].endswith("2 of the last 3 hours, and there are estimates for 1.")
+    assert (steps[0]["aqi_reason_type"], steps[-1]["aqi_reason_type"]) == ("too_few_hours", None)
     indian = series(hourly, name, f"{hour(14)},{hour(15)}", index="in")
     assert [step["aqi"] is None for step in indian] == [True, False]
 
@@ -142,7 +143,7 @@ def test_a_series_follows_the_rules_for_missing_hours(hourly, name):
 def test_an_index_is_only_there_when_asked_for_and_never_dropped(hourly, name):
     assert "aqi" not in series(hourly, name, hour(29))[0]
     for _ in range(3):  # the later ones find the model at hand, and would take the short way
-        assert not {"aqi", "aqi_basis", "aqi_reason"} & set(point(hourly, name, hour(29)))
+        assert not [field for field in point(hourly, name, hour(29)) if "aqi" in field]
         assert (one := point(hourly, name, hour(29), index="us", unit="mg/m3"))["aqi"]
     points = [[0, 0], CENTRE]
     many = hourly.post(
@@ -150,6 +151,7 @@ def test_an_index_is_only_there_when_asked_for_and_never_dropped(hourly, name):
     )
     assert many["aqi"] == [None, one["aqi"]]
     assert many["aqi_reason"] == ["The period has no estimate here.", None]
+    assert many["aqi_reason_type"] == ["no_concentration", None]
     with refused(422, "Unknown query field: index"):
         hourly.get(
             "/v1/predictions/change", model=name, period=hour(1), to=hour(2), index="us", **PLACE

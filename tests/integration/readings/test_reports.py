@@ -56,6 +56,7 @@ def test_a_monitor_has_the_nowcast_of_the_epas_examples(network):
     first, ruled = network.get("/v1/observations", **asked, index="us")["items"]
     assert (first["aqi"], ruled["aqi"], ruled["nowcast"]) == (None, None, None)
     assert "needs 2 of the last 3 hours" in first["aqi_reason"]
+    assert [e["aqi_reason_type"] for e in (first, ruled)] == ["too_few_hours", "no_concentration"]
     assert "aqi" not in network.get("/v1/observations", **asked)["items"][0]
 
 

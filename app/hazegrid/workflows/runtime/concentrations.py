@@ -15,8 +15,8 @@ from hazegrid.science.pollutants import POLLUTANTS, UNIT, PollutantName, UnitNam
 
 Number = TypeVar("Number")
 
-_OF_AN_INDEX = "aqi", "aqi_basis", "aqi_reason", "aqi_at_least", "dominant", "tied", "nowcast"
-_ONLY_IF_SET = {*POLLUTANTS, *_OF_AN_INDEX}
+_OF_AN_INDEX = "aqi", "aqi_basis", "aqi_reason", "aqi_reason_type", "nowcast"
+_ONLY_IF_SET = {*POLLUTANTS, *_OF_AN_INDEX, "aqi_at_least", "dominant", "tied"}
 _SPELLINGS = dict.fromkeys(["ug/m3", "µg/m3", "μg/m3", "μg/m³", "ug/m³"], UNIT) | {"mg/m3": "mg/m³"}
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from hazegrid import limits
+from hazegrid.causes import Reason
 from hazegrid.errors import Invalid
 from hazegrid.science.arrays import Floats
 from hazegrid.science.pollutants import Quantity
@@ -42,6 +43,7 @@ class Indexed(BaseModel, Generic[Values, Reasons]):
     aqi: Values | None = Field(None, description="With `index`: that of this one pollutant")
     aqi_basis: str | None = Field(None, description="The index's edition, and its average")
     aqi_reason: Reasons | None = Field(None, description="Why `aqi` is null, if it is")
+    aqi_reason_type: Reasons | None = Field(None, description="The name of `aqi_reason`'s cause")
 
 
 def at_points(
@@ -167,16 +169,18 @@ def described(
         for value, n in zip(distinct, index.category_numbers(distinct), strict=True)
     }
     aqi = list(map(by_value.get, values.tolist()))
-    reasons: list[str | None] = [None] * len(values)
+    reasons: list[Reason | None] = [None] * len(values)
     for n in np.flatnonzero(~np.isfinite(values)):
         if np.isnan(concentrations[0, n]):
-            reasons[n] = f"The period has no {what} here."
+            reasons[n] = Reason(f"The period has no {what} here.", "no_concentration")
         else:
-            reasons[n] = (
+            reasons[n] = Reason(
                 f"The {average.name} needs {average.needs} of the last {average.of_last} "
-                f"hours, and there are {what}s for {counts[n]}."
+                f"hours, and there are {what}s for {counts[n]}.",
+                "too_few_hours",
             )
-    return {"aqi": aqi, "aqi_basis": rule.basis, "aqi_reason": reasons}
+    causes = [each and each.cause for each in reasons]
+    return {"aqi": aqi, "aqi_basis": rule.basis, "aqi_reason": reasons, "aqi_reason_type": causes}
 
 
 def _of_one_point(fields: dict[str, Any]) -> dict[str, Any]:

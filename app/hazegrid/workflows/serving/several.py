@@ -31,7 +31,7 @@ Values = TypeVar("Values")
 Reasons = TypeVar("Reasons")
 Names = TypeVar("Names")
 
-_OVERALL = "aqi", "aqi_reason", "aqi_at_least", "dominant", "tied"
+_OVERALL = "aqi", "aqi_reason", "aqi_reason_type", "aqi_at_least", "dominant", "tied"
 
 
 class _Overall(Indexed[Values, Reasons], Generic[Values, Reasons, Names]):
@@ -228,19 +228,15 @@ class Models(Generic[Asked]):
         top = max(known.values(), key=lambda part: part.value, default=None)
         if len(known) < len(parts) or not top:
             lacking = _labels([name for name in self._indexed if name not in known])
-            return (
-                None,
-                f"There is no sub-index of {lacking}. See `models` or `refused`.",
-                top,
-                None,
-                [],
-            )
-        if len(known) < (fewest := self.index.fewest_pollutants):
-            return None, f"The index needs {fewest} pollutants.", top, None, []
-        if self.index.needs_particles and all(POLLUTANTS[name].is_gas for name in known):
-            return None, "The index needs PM2.5 or PM10.", top, None, []
-        dominant, *tied = (name for name, part in known.items() if part.value == top.value)
-        return top, None, top, dominant, tied
+            why = f"There is no sub-index of {lacking}. See `models` or `refused`."
+        elif len(known) < (fewest := self.index.fewest_pollutants):
+            why = f"The index needs {fewest} pollutants."
+        elif self.index.needs_particles and all(POLLUTANTS[name].is_gas for name in known):
+            why = "The index needs PM2.5 or PM10."
+        else:
+            dominant, *tied = (name for name, part in known.items() if part.value == top.value)
+            return top, None, None, top, dominant, tied
+        return None, why, "too_few_pollutants", top, None, []
 
 
 def _labels(names: Sequence[PollutantName]) -> str:

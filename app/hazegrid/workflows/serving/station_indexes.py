@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hazegrid.causes import Reason
 from hazegrid.science import standards
 from hazegrid.science.arrays import Floats
 from hazegrid.science.pollutants import POLLUTANTS, UNIT, USUAL_CELSIUS, PollutantName, Quantity
@@ -18,7 +19,9 @@ from hazegrid.workflows.catalogue.checked_readings import DayRule
 from hazegrid.workflows.catalogue.temperatures import at_celsius
 from hazegrid.workflows.serving.indexes import described
 
-_SENSOR = "A low-cost sensor's readings are not corrected, so they have no index."
+_SENSOR = Reason(
+    "A low-cost sensor's readings are not corrected, so they have no index.", "uncorrected_sensor"
+)
 
 
 def fields(
@@ -52,7 +55,8 @@ def fields(
             aqi, reason = about["aqi"][column], about["aqi_reason"][column]
             if asked[n][0] in sensors:
                 aqi, reason = None, _SENSOR
-            found[n] = about | {"aqi": aqi, "aqi_reason": reason}
+            why = {"aqi_reason": reason, "aqi_reason_type": reason and reason.cause}
+            found[n] = about | {"aqi": aqi} | why
             if nowcasts is not None:
                 found[n]["nowcast"] = aqi and float(nowcasts[column])
     return found
