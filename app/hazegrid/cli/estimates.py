@@ -77,7 +77,7 @@ def predict(
         if as_json:
             print_json(result)
             return
-        for each in result["models"].values() if "models" in result else [result]:
+        for each in report.of_each_model(result):
             report.estimates(each)
             report.version_warnings(client, each)
         if "models" in result:
@@ -111,7 +111,8 @@ def _predict_rows(
             tables_of_points.save(rows, out)
         for remark in tables_of_points.remarks(answer):
             terminal.say(remark)
-        for each in answer["models"].values() if "models" in answer else [answer]:
+        report.time_notices(answer, tables_of_points.forecasts(answer).values())
+        for each in report.of_each_model(answer):
             report.version_warnings(client, each)
     if as_json:
         print_json(answer)

@@ -284,6 +284,18 @@ def age(answer: Json) -> None:
     terminal.say(text, "yellow" if answer["overdue"] else None)
 
 
+def time_notices(answer: Json, periods: Iterable[Json]) -> None:
+    """Print the issue time if any of an answer's periods is a forecast, and the answer's age."""
+    if issued := next(filter(None, (each["issued"] for each in periods)), None):
+        warnings([f"The forecast is from what was known at the end of {issued}."])
+    age(answer | {"issued": issued})
+
+
+def of_each_model(answer: Json) -> list[Json]:
+    """Return each model's answer, whether one model was asked or several."""
+    return list(answer["models"].values()) if "models" in answer else [answer]
+
+
 def warnings(sentences: Iterable[str]) -> None:
     """Print each distinct warning once."""
     for sentence in dict.fromkeys(sentences):
@@ -414,9 +426,7 @@ def estimates(result: Json) -> None:
     version = f"{result['model']}@{result['version']}"
     title = f"{version}, in {result['unit']}, with {result['level']:.0%} intervals"
     terminal.table(title, ["Period", label(result["pollutant"]), "Lower", "Upper", "Remarks"], rows)
-    if issued := next(filter(None, (step["issued"] for step in steps)), None):
-        warnings([f"The forecast is from what was known at the end of {issued}."])
-    age(result | {"issued": issued})
+    time_notices(result, steps)
     for readings in sorted({step["readings"] for step in steps} - {None}):
         _readings_notice(readings, result["training_inputs_changed"])
 

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
+from hazegrid.cli import report
 from hazegrid.client import Client, Json
 from hazegrid.errors import Invalid, in_words
 from hazegrid.readers.tables.columns import Columns, column_name
@@ -18,6 +19,7 @@ from hazegrid.readers.tables.records import LINE
 from hazegrid.readers.tables.table import Table, read_tables
 from hazegrid.readers.time import times
 from hazegrid.science.time.periods import Period
+from hazegrid.workflows.runtime.spreadsheets import without_formulas
 
 _WHEN = {
     "time": ["datetime", "date_time", "timestamp", "time_utc", "datetime_utc", "timestamp_utc"],
@@ -71,15 +73,14 @@ def save(rows: pl.DataFrame, out: Path | None) -> None:
     """Write the rows as CSV, unless `out` ends in .parquet. Without `out`, print them."""
     if out and out.suffix.lower() == ".parquet":
         rows.write_parquet(out)
-    elif out:
-        rows.write_csv(out)
-    else:
-        sys.stdout.write(rows.write_csv())
+        return
+    rows = without_formulas(rows, keep_numbers=True)
+    rows.write_csv(out) if out else sys.stdout.write(rows.write_csv())
 
 
 def remarks(answer: Json) -> Iterator[str]:
     """Yield each model's unit, how many points lack an estimate, and the track's mean."""
-    for each in answer["models"].values() if "models" in answer else [answer]:
+    for each in report.of_each_model(answer):
         name, unit = each["pollutant"], each["unit"]
         lacking = f"{each[name].count(None):,} of {len(each[name]):,} points have no estimate"
         yield f"{name} is from {each['model']}@{each['version']}, in {unit}. {lacking}."
@@ -89,6 +90,18 @@ def remarks(answer: Json) -> Iterator[str]:
             covered = f"{mean['coverage']:.0%} of {mean['hours']:.3g} hours"
             yield f"The time-weighted mean is {mean[name]:.4g} {unit}, over {covered}."
     yield from answer.get("refused", {}).values()
+
+
+def forecasts(answer: Json) -> dict[str, Json]:
+    """Return by period what the answer says of its forecasts, such as `issued` and `lead`."""
+    return {
+        label: about
+        for each in report.of_each_model(answer)
+        for label, about in (
+            each["by_period"] if "periods" in each else {each["period"]: each}
+        ).items()
+        if about["lead"]
+    }
 
 
 def _covariates(
@@ -125,10 +138,14 @@ def _when(table: Table, order: times.DateOrder | None) -> Json:
 
 
 def _estimates(answer: Json, count: int) -> Iterator[tuple[str, list[Any]]]:
-    """Yield the columns to add. With several models, a pollutant's name starts each of its own."""
-    yield "period", answer.get("periods") or [answer["period"]] * count
-    for name, each in (answer.get("models") or {answer["pollutant"]: answer}).items():
-        yield name, each[name]
+    """Yield the columns to add. With several models, their names begin with the pollutant's."""
+    periods = answer.get("periods") or [answer["period"]] * count
+    yield "period", periods
+    if ahead := forecasts(answer):
+        for name in ("issued", "lead"):
+            yield name, [ahead[label][name] if label in ahead else None for label in periods]
+    for each in report.of_each_model(answer):
+        yield (name := each["pollutant"]), each[name]
         chance = ["probability_above"] * any(p is not None for p in each["probability_above"])
         for figure in (*_FIGURES, *chance):
             yield figure if each is answer else f"{name}_{figure}", each[figure]

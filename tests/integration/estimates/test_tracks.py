@@ -19,6 +19,7 @@ A, B, FAR = list(CENTRE), [106.3, 33.2], [10, 50]
 AT_A = {"lon": A[0], "lat": A[1]}
 DAYS = ["2015-01-01..2015-01-04"]
 FIGURES = "lower", "upper", "applicable", "probability_above", "reason", "aqi", "aqi_reason"
+FIGURES += ("aqi_reason_type",)
 
 
 def assert_as_single(service, answer, points, **query):
@@ -143,6 +144,8 @@ def test_the_index_over_all_is_the_highest_and_null_if_one_lacks(daily, name):
     assert daily.post(POINTS, times=["2015-01-02"] * 2, **many)["dominant"] == ["no2", None]
     indian = daily.get(POINT, model=daily.both, period="2015-01-02", index="in", **AT_A)
     assert (indian["aqi"], indian["aqi_reason"]) == (None, "The index needs 3 pollutants.")
+    causes = [each["aqi_reason_type"] for each in (indian, steps[5], steps[0])]
+    assert causes == ["too_few_pollutants", "too_few_pollutants", None]
     assert len(daily.get(SERIES, model=daily.both, **AT_A)["items"]) == 4
 
 
@@ -213,3 +216,6 @@ def test_the_command_takes_a_file_with_times(daily, name, tmp_path):
     assert answer["pm25"] == pytest.approx(values)
     place = "--lon", A[0], "--lat", A[1]
     assert "Dominant" in run(daily.both, "--period", "latest", *place, "--set", "index=cn")
+    file.write_bytes(csv(**places, note=["=1+1", "-2+3"], depth=["-1,5", "+2e3"]))
+    rows = pl.read_csv(run(name, file, "--period", "2015-01-01").encode(), infer_schema=False)
+    assert rows.select("note", "depth").rows() == [("'=1+1", "-1,5"), ("'-2+3", "+2e3")]

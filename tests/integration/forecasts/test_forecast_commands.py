@@ -3,6 +3,8 @@
 import json
 import re
 
+import polars as pl
+
 from tests.harness import KEY
 from tests.in_process import command
 from tests.integration.forecasts.networks import CENTRE, Feed
@@ -25,6 +27,16 @@ def test_commands_train_and_print_forecasts(loaded, name, tmp_path):
     assert re.findall(r"forecast, (\d days?) ahead", printed) == ["1 day", "2 days"]
     assert f"known at the end of {feed[0]}. {feed[0]} ended" in printed
     assert "so the forecast is old" in printed
+
+    (file := tmp_path / "places.csv").write_text("lon,lat\n{},{}\n".format(*CENTRE))
+    printed = run("predict", model, file, "--period", "latest+2", "--out", out := tmp_path / "o")
+    assert pl.read_csv(out).select("period", "issued", "lead").rows() == [(feed[2], feed[0], 2)]
+    assert "so the forecast is old" in printed
+    file.write_text(
+        "lon,lat,date\n" + "".join(f"{CENTRE[0]},{CENTRE[1]},{feed[n]}\n" for n in (0, 1, 3))
+    )
+    run("predict", model, file, "--issued", feed[0], "--out", out)
+    assert pl.read_csv(out)["lead"].to_list() == [None, 1, None]
 
     feed.arrive(1, 2)
     asked = [model, "--period", feed[2], "--issued", feed[1]]
