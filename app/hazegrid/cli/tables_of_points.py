@@ -94,14 +94,11 @@ def remarks(answer: Json) -> Iterator[str]:
 
 def forecasts(answer: Json) -> dict[str, Json]:
     """Return by period what the answer says of its forecasts, such as `issued` and `lead`."""
-    return {
-        label: about
-        for each in report.of_each_model(answer)
-        for label, about in (
-            each["by_period"] if "periods" in each else {each["period"]: each}
-        ).items()
-        if about["lead"]
-    }
+    found = {}
+    for each in report.of_each_model(answer):
+        by_period = each["by_period"] if "periods" in each else {each["period"]: each}
+        found |= {label: about for label, about in by_period.items() if about["lead"]}
+    return found
 
 
 def _covariates(

@@ -97,9 +97,8 @@ def _delete_old_versions(round: Round, name: str, keep: int) -> None:
     """
     made = round.state.own_versions.get(name, [])
     for version in made[:-keep]:
-        if any(
-            version in (a["version"], a["previous_version"]) for a in round.client.aliases(name)
-        ):
+        aliases = round.client.aliases(name)
+        if any(version in (each["version"], each["previous_version"]) for each in aliases):
             continue
         with tolerating(409):
             with tolerating(404):

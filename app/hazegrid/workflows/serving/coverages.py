@@ -3,16 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import shapely
-from tzfpy import get_tz
 
 from hazegrid import limits
 from hazegrid.errors import Invalid, listing
+from hazegrid.readers.time import times
 from hazegrid.science.arrays import Floats
 from hazegrid.science.geo.grid import Bounds
 from hazegrid.science.pollutants import UNIT, Quantity, UnitName
@@ -22,6 +21,7 @@ from hazegrid.store.storage import Storage
 from hazegrid.workflows.serving import boxes
 from hazegrid.workflows.serving.inputs import Inputs
 from hazegrid.workflows.serving.loading import Version
+from hazegrid.workflows.serving.point_times import zone_name_at
 from hazegrid.workflows.serving.predict import listed
 from hazegrid.workflows.serving.resolving import When, resolve, with_latest
 
@@ -90,7 +90,7 @@ def _periods_at(
     usual = [issued.shifted(lead) for lead in leads] if issued else [version.periods[-1]]
     if not text:
         return usual
-    zones = [ZoneInfo(name) for name in {get_tz(*place) for place in places}]
+    zones = [times.zone(name) for name in {zone_name_at(*place) for place in places}]
     periods: set[Period] = set()
     count = 0
     for part in text.split(","):
@@ -102,7 +102,7 @@ def _periods_at(
     return sorted(periods, key=lambda period: period.start)
 
 
-def _touched(earliest: Period, like: Period, text: str, zones: Sequence[ZoneInfo]) -> set[Period]:
+def _touched(earliest: Period, like: Period, text: str, zones: Sequence[tzinfo]) -> set[Period]:
     """Return the periods that one instant or interval touches. An open one ends with `like`."""
     ends = text.split("/")
     if not text:
@@ -128,7 +128,7 @@ def _touched(earliest: Period, like: Period, text: str, zones: Sequence[ZoneInfo
     return {Period.at(moment, like.length, like.december_before) for moment in moments}
 
 
-def _moment(text: str, like: Period, zones: Sequence[ZoneInfo]) -> datetime:
+def _moment(text: str, like: Period, zones: Sequence[tzinfo]) -> datetime:
     """Return the start of the hour, or for longer periods the UTC midnight of the local date."""
     # A plus sign that is not escaped in an address arrives as a space.
     moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d) (?=\d\d:\d\d$)", "+", text.upper()))
@@ -164,14 +164,14 @@ def _coverage(
         }
         for number, name in enumerate(wanted.names)
     }
-    times = {
+    time_axis = {
         "values": [instant(p.start) for p in periods],
         "bounds": [instant(moment) for p in periods for moment in (p.start, p.end)],
     }
     domain = {
         "type": "Domain",
         "domainType": "Grid" if shape else "PointSeries",
-        "axes": {name: {"values": values} for name, values in axes.items()} | {"t": times},
+        "axes": {name: {"values": values} for name, values in axes.items()} | {"t": time_axis},
         "referencing": _REFERENCING,
     }
     forecast: Json = {}

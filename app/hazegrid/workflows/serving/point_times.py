@@ -41,8 +41,8 @@ class PointTimes:
         by_day, day_zone = like.traits.is_local, timezone and times.local_name(timezone)
         if day_zone or not by_day:
             names = [day_zone or "UTC"] * len(points)
-        else:  # the map of zones has slits along some borders
-            names = [get_tz(*each) or times.offset_name(round(each[0] / 15)) for each in points]
+        else:
+            names = [zone_name_at(*each) for each in points]
         numbers = {name: number for number, name in enumerate(set(names))}
         zones, zone = list(map(times.zone, numbers)), [numbers[name] for name in names]
         given = times.zone(timezone) if timezone else None
@@ -86,6 +86,11 @@ class PointTimes:
             following = np.searchsorted(midnights, seconds[rows], "right")
             days[rows], ends[rows] = near[following - 1], midnights[following]
         return days, ends
+
+
+def zone_name_at(lon: float, lat: float) -> str:
+    """Return a place's time zone. The map of zones has slits along some borders."""
+    return get_tz(lon, lat) or times.offset_name(round(lon / 15))
 
 
 def _named(texts: Sequence[str], number: int) -> str:
