@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from hazegrid.cli import report, terminal
+from hazegrid.cli import report, report_regions, terminal
 from hazegrid.cli.fields import body_fields, pairs
 from hazegrid.cli.options import AsJson, Existing, Fields, Model, Unit, print_json, service
 
@@ -208,7 +208,7 @@ def exceedance(
     query |= {"regions": regions, "population": population}
     with service(as_json) as client:
         result = client.exceedance(map_id, **query | pairs(fields))
-    print_json(result) if as_json else report.exceedance(dict(result))
+    print_json(result) if as_json else report_regions.exceedance(dict(result))
 
 
 @app.command()
@@ -246,4 +246,4 @@ def deaths(
     query |= {"risk": risk, "standard": standard, "threshold": threshold}
     with service(as_json) as client:
         result = client.deaths(map_id, baselines, **query | pairs(fields))
-    print_json(result) if as_json else report.deaths(result, has_table=bool(baselines))
+    print_json(result) if as_json else report_regions.deaths(result, has_table=bool(baselines))

@@ -1,8 +1,9 @@
 """`hazegrid flags`."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import islice, takewhile
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -33,7 +34,7 @@ def list_flags(
         shown = list(islice(flags, limit))
         more = next(flags, None)
     pollutant = shown[0]["pollutant"] if shown else pollutant
-    print_json(shown) if as_json else report.flags(shown, pollutant)
+    print_json(shown) if as_json else _show(shown, pollutant)
     if more:
         terminal.say(f"These are the first {limit:,}. Raise --limit for the rest.", "yellow")
 
@@ -58,7 +59,7 @@ def rule(
     if as_json:
         print_json(flag)
         return
-    report.flags([flag], pollutant)
+    _show([flag], pollutant)
     if old := flag["replaced"]:
         terminal.say(f"It replaces ruling {old['id']}, which said {old['verdict']}.", "yellow")
     for each in flag["overrides"]:
@@ -88,3 +89,20 @@ def undo(
         kept = {flag["id"] for flag in takewhile(lambda flag: flag["id"], flags())}
     for flag in (each for each in before if each["id"] not in kept):
         terminal.say(f"Ruling {flag['id']} is undone: {flag['period']} {flag['verdict']}.")
+
+
+def _show(items: Sequence[Mapping[str, Any]], pollutant: str) -> None:
+    """Print a table of flags and rulings, and then what limits each ruling."""
+    id_header, rows = ["Ruling"] * any(flag["id"] for flag in items), []
+    for flag in items:
+        where = [flag["id"] or ""] * len(id_header) + [flag["station_id"], flag["period"]]
+        said = flag["source"], flag["verdict"] or "none", flag["reason"], flag["note"] or ""
+        rows.append([*where, *said, terminal.figure(flag[pollutant], ".1f")])
+    headers = ["Station", "Period", "By", "Verdict", "Reason", "Note", report.label(pollutant)]
+    terminal.table("Flags", id_header + headers, rows, text_columns=6 + len(id_header))
+    for flag in items:
+        if flag["alone"]:
+            terminal.say(f"Ruling {flag['id']} is on {flag['period']} alone.")
+        for winner in flag["overridden_by"]:
+            how = "overridden" if winner["wholly"] else "partly overridden"
+            terminal.say(f"Ruling {flag['id']} is {how} by ruling {winner['id']}.", "yellow")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from hazegrid.cli import options, report, terminal
+from hazegrid.cli import options, report_imports, report_scores, terminal
 from hazegrid.cli.fields import body_fields, pairs, parameters
 from hazegrid.cli.options import (
     AsJson,
@@ -69,7 +69,7 @@ def import_files(
     with service(as_json) as client:
         for group in groups:
             result = client.import_files(what, *group, **form)
-            print_json(result) if as_json else report.imported(group[0].name, result)
+            print_json(result) if as_json else report_imports.imported(group[0].name, result)
 
 
 @app.command()
@@ -114,7 +114,7 @@ def train(
     with service(as_json) as client:
         request |= body_fields(client, "/v1/models/{name}/versions", fields)
         trained = client.train(name, listed(periods), **request)
-        print_json(trained) if as_json else report.scores(client, [dict(trained)])
+        print_json(trained) if as_json else report_scores.trained(client, [dict(trained)])
 
 
 @app.command()
@@ -133,7 +133,7 @@ def retrain(
     with service(as_json) as client:
         request |= body_fields(client, "/v1/models/{name}/retrain", fields)
         trained = client.retrain(name, **request)
-        print_json(trained) if as_json else report.scores(client, [trained])
+        print_json(trained) if as_json else report_scores.trained(client, [trained])
     if trained["promotion"] and not as_json:
         terminal.say(trained["promotion"]["message"])
 
@@ -144,7 +144,7 @@ def check(model: Model, fields: Fields = None, as_json: AsJson = False) -> None:
     with service(as_json) as client:
         route = "/v1/models/{name}/versions/{version}/check"
         result = client.check(model, **body_fields(client, route, fields))
-    print_json(result) if as_json else report.checked(result)
+    print_json(result) if as_json else report_scores.checked(result)
 
 
 @app.command()
@@ -163,7 +163,7 @@ def compare(
     with service(as_json) as client:
         request |= body_fields(client, "/v1/analyses/comparison", fields)
         result = client.compare(listed(kinds), listed(periods), **request)
-    print_json(result) if as_json else report.comparison(result)
+    print_json(result) if as_json else report_scores.comparison(result)
 
 
 @app.command()
@@ -198,4 +198,13 @@ def jobs(
             records = [client.delete(f"/v1/jobs/{segment(cancel)}")]
         else:
             records = list(islice(client.items("/v1/jobs", status=status, limit=limit), limit))
-    print_json(records) if as_json else report.jobs(records)
+    print_json(records) if as_json else _show_jobs(records)
+
+
+def _show_jobs(items: list[dict[str, Any]]) -> None:
+    """Print a table of jobs."""
+    rows = []
+    for job in items:
+        message = job["error"]["detail"] if job["error"] else job["message"]
+        rows.append([job["id"], job["kind"], job["status"], message, f"{job['progress']:.0%}"])
+    terminal.table("Jobs", ["Id", "Kind", "Status", "Message", "Done"], rows, text_columns=4)

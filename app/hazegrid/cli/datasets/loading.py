@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from hazegrid.cli import report, terminal
+from hazegrid.cli import report_imports, terminal
 from hazegrid.cli.datasets import sending
 from hazegrid.cli.datasets.arrivals import Arrival, collect
 from hazegrid.cli.datasets.dataset import LoadStep
@@ -66,8 +66,10 @@ def _import(client: Client, entry: LoadStep, arrivals: Sequence[Arrival]) -> Non
             if isinstance(result, Problem):
                 address = batch[0].upload.addresses[0]
                 raise Invalid(f"{address}: {result}") if len(arrivals) > 1 else result
-            conclude(report.counts(result) + f", from {len(batch)} files" * (len(batch) > 1))
-        report.skipped(result)
+            conclude(
+                report_imports.counts(result) + f", from {len(batch)} files" * (len(batch) > 1)
+            )
+        report_imports.details(result)
         left -= len(batch)
 
 
@@ -87,7 +89,9 @@ def request(client: Client, entry: LoadStep) -> str:
         client.post("/v1/grids", **entry.fields)
         return "defined"
     result = client.wait(client.post("/v1/layers/derived", **entry.fields))
-    return "; ".join([report.counts(result), *(each["description"] for each in result["changes"])])
+    return "; ".join(
+        [report_imports.counts(result), *(each["description"] for each in result["changes"])]
+    )
 
 
 def _send(client: Client, entry: LoadStep, loaded: Loaded, now: datetime) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from hazegrid import lifetime
-from hazegrid.cli import report, sensors, terminal
+from hazegrid.cli import report, report_regions, report_scores, sensors, terminal
 from hazegrid.cli.datasets import dataset, loading
 from hazegrid.cli.datasets.dataset import LoadStep
 from hazegrid.cli.demos import simulated
@@ -54,7 +54,7 @@ def run(
     terminal.say(f"Hazegrid on {file or 'simulated data: none of it was measured'}", "bold")
     with own_service(settings, port) as (client, service):
         loaded = loading.load(client, entries)
-        report.scores(client, loaded.versions, origin)
+        report_scores.trained(client, loaded.versions, origin)
         for trained in loaded.versions:
             _show_sensors(client, trained, origin)
         example = "/v1/models"
@@ -183,7 +183,7 @@ def _show_exceedance(client: Client, info: Json, entries: list[LoadStep], origin
             with suppress(Invalid):
                 is_density(fields["variable"], fields.get("unit"))
                 query.update(population=fields["variable"], population_period=fields.get("period"))
-    report.exceedance(client.get(f"/v1/maps/{info['id']}/exceedance", **query), origin)
+    report_regions.exceedance(client.get(f"/v1/maps/{info['id']}/exceedance", **query), origin)
 
 
 def _save_stack(

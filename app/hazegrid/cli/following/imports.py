@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from hazegrid.cli import report
+from hazegrid.cli import report_imports
 from hazegrid.cli.datasets import sending
 from hazegrid.cli.datasets.arrivals import Arrival, Arrivals, collect
 from hazegrid.cli.datasets.dataset import LoadStep
@@ -107,7 +107,7 @@ class Importer:
                     sent.files, sent.sending = sent.sending, []
                     sent.is_empty = outcome is sending.NO_ROWS
                     sent.stations = state.count("stations") if lacks else None
-                message = outcome.get("message") or report.counts(outcome)
+                message = outcome.get("message") or report_imports.counts(outcome)
                 log(f"{self._step.label}: {self._described(batch)}: {message}")
             round.save()
 
