@@ -93,10 +93,8 @@ def put(
 
     Its open alerts go on if only its places or regions change.
     """
-    rule, (model, _, which) = (
-        AlertRule(name=name, **request.model_dump()),
-        request.model.partition("@"),
-    )
+    rule = AlertRule(name=name, **request.model_dump())
+    model, _, which = request.model.partition("@")
     sizes = alert_rules.lock_sizes(connection)
     earlier = alert_rules.find(connection, name, lock=True)
     if earlier and earlier.model_copy(update={"last_check": None}) == rule:

@@ -18,7 +18,7 @@ def year_and_days(
     """Return the year, its days and the standard. Refuse a standard without a daily limit."""
     if not (year := Period.parse(text)).traits.is_long_term:
         raise Invalid(f"A standard's daily rule is for a year, and {year} is a {year.length}.")
-    days = [Period("day", day) for day in sorted(year.days)]
+    days = year.each_day
     standards.limit(standard_id, days[0], Quantity(pollutant=pollutant))
     return year, days, standards.find(standard_id, pollutant)
 

@@ -65,10 +65,8 @@ def judged(
     connection: Connection, rows: pl.DataFrame, year: Period, standard: Standard
 ) -> list[StationDays]:
     """Return `station_days` for a year's checked days."""
-    days, flag_counts = (
-        year.each_day,
-        rows.group_by("station_id").agg(pl.sum("flagged", "ruled_bad")),
-    )
+    days = year.each_day
+    flag_counts = rows.group_by("station_id").agg(pl.sum("flagged", "ruled_bad"))
     rows = counting(rows, standard).with_columns(as_judged("reported", days, standard))
     ids, values = by_day(rows, "reported", days)
     listed = stations.find(connection, stations.Filter(station_ids=ids))

@@ -18,7 +18,7 @@ from hazegrid.science.pollutants import UNIT, Quantity, UnitName
 from hazegrid.science.time.periods import Period, in_order
 from hazegrid.store.maps import WhichReadings
 from hazegrid.store.storage import Storage
-from hazegrid.workflows.serving import boxes
+from hazegrid.workflows.serving import boxes, issues
 from hazegrid.workflows.serving.inputs import Inputs
 from hazegrid.workflows.serving.loading import Version
 from hazegrid.workflows.serving.point_times import zone_name_at
@@ -86,8 +86,7 @@ def _periods_at(
     version: Version, text: str | None, places: Sequence[Place], issued: Period | None
 ) -> list[Period]:
     """Return the periods that an EDR `datetime` touches; else the last trained or coming ones."""
-    leads = range(1, (version.manifest.horizon or 1) + 1)
-    usual = [issued.shifted(lead) for lead in leads] if issued else [version.periods[-1]]
+    usual = issues.coming(version, issued) if issued else [version.periods[-1]]
     if not text:
         return usual
     zones = [times.zone(name) for name in {zone_name_at(*place) for place in places}]

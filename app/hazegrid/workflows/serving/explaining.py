@@ -178,10 +178,8 @@ def effects_of(inputs: Inputs, query: EffectsQuery) -> VersionEffects:
     )
     if math.isnan(found.baseline):
         raise Invalid("No station has an estimate in these periods. Name others as `period`.")
-    per_unit, units = (
-        manifest.micrograms_per(query.unit),
-        {v.name: v.unit for v in manifest.all_variables},
-    )
+    per_unit = manifest.micrograms_per(query.unit)
+    units = {each.name: each.unit for each in manifest.all_variables}
     return VersionEffects(
         **manifest.quantity | {"unit": query.unit},
         model=manifest.model,

@@ -27,7 +27,7 @@ from hazegrid.workflows.serving.loading import Version
 
 @dataclass(frozen=True, eq=False)
 class Issue:
-    """It takes the place of a version's readings, with forecasts for the periods after `issued`."""
+    """The stations' forecasts for the periods after `issued`. They stand in for readings."""
 
     issued: Period
     outlook: Outlook
@@ -88,7 +88,7 @@ class Issue:
 
 
 def _layers(version: Version, known: KnownLayers, period: int, issued: Period) -> dict[str, Source]:
-    """One that is coarser than all the trained ones counts as absent."""
+    """Return a period's layers as known then. One coarser than all trained ones is absent."""
     found = dict(next(iter(version.trained_layers.values())))
     for name in version.varying:
         source = known.source(name, period, issued.ordinal)
@@ -107,13 +107,15 @@ def _as_rows(forecasts: Readings, station_ids: list[str], issued: Period) -> pl.
     return version_files.as_passed(rows.with_columns(period=period).select(COLUMNS))
 
 
+def coming(version: Version, issued: Period) -> list[Period]:
+    """Return the periods up to the version's horizon. Without one, `check` refuses the next."""
+    return [issued.shifted(lead) for lead in range(1, (version.manifest.horizon or 1) + 1)]
+
+
 def check(version: Version, issued: Period, period: Period) -> None:
     """Refuse a forecast that the version cannot give, before anything is read."""
-    name, horizon, last = (
-        version.manifest.reference,
-        version.manifest.horizon,
-        version.periods_read[-1],
-    )
+    name, horizon = version.manifest.reference, version.manifest.horizon
+    last = version.periods_read[-1]
     if period.length != issued.length:
         raise Invalid(
             f"{period} reaches past {issued}, and {name} forecasts only {last.length}s.",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from hazegrid.causes import Reason
 from hazegrid.science.arrays import Floats
@@ -59,11 +59,7 @@ class Figures(Aged, Quantity, NamedValue[Number], Generic[Number, Flag, Text, Na
     level: float
 
 
-class _Estimates(Figures[Number, Flag, Text, Names], Generic[Number, Flag, Text, Names]):
-    threshold: float | None
-    model: str
-    version: int
-    period: str
+class AboutPeriod(BaseModel):
     period_trained: bool = Field(description="If false, the answer follows the current data")
     without_readings: bool = Field(description=WITHOUT_READINGS)
     days_used: int | None = Field(description=DAYS_USED)
@@ -71,9 +67,18 @@ class _Estimates(Figures[Number, Flag, Text, Names], Generic[Number, Flag, Text,
     issued: str | None = Field(description=ISSUED)
     lead: int | None = Field(description=LEAD)
     readings: WhichReadings = Field(description="Which readings it answers from")
-    training_inputs_changed: bool | None = Field(description=CHANGED)
     stations_used: int
     provisional: bool = Field(description="The period has not ended at every station")
+    threshold: float | None
+
+
+class _Estimates(
+    AboutPeriod, Figures[Number, Flag, Text, Names], Generic[Number, Flag, Text, Names]
+):
+    model: str
+    version: int
+    period: str
+    training_inputs_changed: bool | None = Field(description=CHANGED)
 
 
 class PointEstimate(

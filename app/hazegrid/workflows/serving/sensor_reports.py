@@ -110,9 +110,8 @@ def _periods(connection: Connection, version: Version, text: str | None) -> list
         text = written_out(text, newest)
     periods = expand(text.split(","), manifest.december_before)
     if periods[0].length != last.length:
-        days = [Period("day", day, last.december_before) for p in periods for day in sorted(p.days)]
         if last.length == "day" and periods[0].traits.has_many_days:
-            return days
+            return [day for period in periods for day in period.each_day]
         raise Invalid(
             f"{manifest.reference} corrects {last.length}s, so name those, as in "
             f"{version.periods_read[0]}..{last}."

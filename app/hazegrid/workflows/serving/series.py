@@ -14,6 +14,7 @@ from hazegrid.science.time.periods import Period, expand
 from hazegrid.store.maps import DAYS_USED, HOURS_USED, ISSUED, LEAD, WITHOUT_READINGS, WhichReadings
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime.concentrations import NamedValue
+from hazegrid.workflows.serving import issues
 from hazegrid.workflows.serving.age import Aged
 from hazegrid.workflows.serving.indexes import Aqi, Indexed
 from hazegrid.workflows.serving.loading import Version, load
@@ -59,9 +60,8 @@ def series(storage: Storage, question: PointQuestion, lon: float, lat: float) ->
         text, issued, age = with_latest(
             connection, version, question.period, readings, question.issued
         )
-        if issued and not text:
-            text = f"{issued.shifted(1)}..{issued.shifted(manifest.horizon or 1)}"
-        periods = expand(text.split(","), manifest.december_before) if text else version.periods
+        usual = issues.coming(version, issued) if issued else version.periods
+        periods = expand(text.split(","), manifest.december_before) if text else usual
         check_size(version, periods)
         question.limit_for(periods[0], manifest)
         manifest.micrograms_per(question.unit)

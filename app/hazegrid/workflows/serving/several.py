@@ -16,6 +16,7 @@ from hazegrid.science.time.periods import Period, as_ranges, in_order
 from hazegrid.store.database import Connection
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime.concentrations import NamedValue
+from hazegrid.workflows.serving import issues
 from hazegrid.workflows.serving.age import Aged, steps
 from hazegrid.workflows.serving.indexes import Aqi, Indexed, IndexQuestion
 from hazegrid.workflows.serving.loading import Version, load
@@ -279,8 +280,7 @@ def _when(
         connection, versions[slowest], text, readings[slowest], question.issued
     )
     if not text and not getattr(question, "times", None):  # a series, of all that it can be
-        horizon = min(each.manifest.horizon or 1 for each in versions)
-        coming = issued and [issued.shifted(lead + 1) for lead in range(horizon)]
+        coming = issued and min((issues.coming(each, issued) for each in versions), key=len)
         text = ",".join(as_ranges(coming or in_order(p for v in versions for p in v.periods)))
     fields = {"periods": text.split(";")} if labels else {"period": text}
     return fields | {"issued": issued and str(issued)}, age.fields if age else {}

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 
 from hazegrid import limits, requester
 from hazegrid.causes import Reason
@@ -22,7 +22,6 @@ from hazegrid.science.inputs.samples import Given, Places
 from hazegrid.science.pool import local_pool
 from hazegrid.science.time.periods import Period, check_one_length
 from hazegrid.science.time.rollup import REQUIRED_SHARE
-from hazegrid.store.maps import DAYS_USED, HOURS_USED, ISSUED, LEAD, WITHOUT_READINGS, WhichReadings
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime.concentrations import NamedValue
 from hazegrid.workflows.serving.indexes import (
@@ -36,7 +35,7 @@ from hazegrid.workflows.serving.indexes import (
 from hazegrid.workflows.serving.inputs import Inputs
 from hazegrid.workflows.serving.loading import load
 from hazegrid.workflows.serving.point_times import PointTimes
-from hazegrid.workflows.serving.predict import REASON_TYPE, Figures, fields_of
+from hazegrid.workflows.serving.predict import REASON_TYPE, AboutPeriod, Figures, fields_of
 from hazegrid.workflows.serving.questions import CHANGED, implied_readings
 from hazegrid.workflows.serving.resolving import resolve, with_latest
 from hazegrid.workflows.serving.series import check_size
@@ -81,19 +80,6 @@ class TimedQuestion(IndexQuestion):
         if not self.times and (self.mean or self.timezone):
             raise Invalid("`mean` and `timezone` need `times`, with one for each point.")
         return self
-
-
-class AboutPeriod(BaseModel):
-    period_trained: bool
-    without_readings: bool = Field(description=WITHOUT_READINGS)
-    days_used: int | None = Field(description=DAYS_USED)
-    hours_used: int | None = Field(description=HOURS_USED)
-    issued: str | None = Field(description=ISSUED)
-    lead: int | None = Field(description=LEAD)
-    readings: WhichReadings
-    stations_used: int
-    provisional: bool
-    threshold: float | None
 
 
 class TrackMean(NamedValue[float]):
