@@ -34,7 +34,7 @@ class Event:
     private_to: int | None
 
     def is_for(self, key: Key | None) -> bool:
-        """Return whether a caller may see it. The rules are those of its subject's routes."""
+        """Return whether a caller may see the event, as they may see its job, map or alert."""
         if key is None:
             return self.type != "job"
         return key.role == "admin" or self.private_to in (None, key.id)

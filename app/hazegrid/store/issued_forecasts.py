@@ -94,5 +94,5 @@ def expire(connection: Connection, after: timedelta) -> None:
 
 
 def remove(connection: Connection, model: str) -> None:
-    """Delete all of a model's."""
+    """Delete all of a model's forecasts and their scores."""
     connection.execute(delete(table).filter_by(model=model))

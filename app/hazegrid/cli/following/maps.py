@@ -122,7 +122,7 @@ class MapKeeper:
             self._kept.ids.pop(period, None)
 
     def _is_new(self, map_id: str, job: Json) -> bool:
-        """A map that is older than the job is someone else's, and is never deleted."""
+        """Return whether the job made the map. An older one is someone else's to delete."""
         if not (made := self._described(map_id)):
             return False
         return datetime.fromisoformat(made["created"]) >= datetime.fromisoformat(job["created"])

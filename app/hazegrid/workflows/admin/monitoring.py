@@ -100,7 +100,7 @@ def reading_ages(storage: Storage) -> dict[tuple[PollutantName, Length], timedel
 
 @lru_cache(maxsize=1)
 def _newest_ends(storage: Storage, *state: object) -> dict[tuple[PollutantName, Length], datetime]:
-    """They are read again only when the `state` changes."""
+    """Return when the newest readings ended. `state` is only a key for the cache."""
     ends, now = dict[tuple[PollutantName, Length], datetime](), datetime.now(UTC)
     with storage.database.reading() as connection:
         for pollutant in POLLUTANTS:

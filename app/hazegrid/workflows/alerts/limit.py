@@ -22,7 +22,7 @@ class Limit:
     condition: Condition
     manifest: Manifest
     period: Period
-    """It chooses the index's edition."""
+    """The period whose edition of the index applies."""
 
     def check(self) -> None:
         """Refuse a condition that the version cannot answer."""

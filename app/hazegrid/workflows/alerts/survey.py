@@ -21,7 +21,7 @@ from hazegrid.workflows.serving.inputs import Inputs
 from hazegrid.workflows.serving.loading import Version
 from hazegrid.workflows.serving.resolving import of_period, resolve
 
-_JUDGED = {"hour": 3, "day": 2}
+_PERIODS_JUDGED = {"hour": 3, "day": 2}
 _FARTHER, _FARTHER_KM = 1.5, 5
 
 
@@ -33,7 +33,7 @@ class _Estimated(NamedTuple):
     nearest_km: Floats
 
 
-class _Air(NamedTuple):
+class _Judged(NamedTuple):
     """One period's estimates at all the points, against the limit."""
 
     period: Period
@@ -46,10 +46,10 @@ class _Air(NamedTuple):
 
 @dataclass(frozen=True)
 class _Step:
-    """All that follows from the readings up to a period: its own air, or each forecast's."""
+    """What the readings up to a period give: that period's estimates, or each forecast's."""
 
     period: Period
-    airs: list[_Air]
+    airs: list[_Judged]
     at_period: _Estimated
     is_provisional: bool
 
@@ -72,9 +72,9 @@ class Survey:
         self._steps = list(self._ahead(condition.within) if condition.within else self._now())
 
     def _now(self) -> Iterator[_Step]:
-        """Earlier periods are judged again, since a station may send its readings late."""
+        """Yield the newest few periods, since a station may send its readings late."""
         limit, rule = self._limit, self._limit.index_rule
-        judged, window = _JUDGED.get(self.period.length, 1), rule.periods if rule else 1
+        judged, window = _PERIODS_JUDGED.get(self.period.length, 1), rule.periods if rule else 1
         periods = [self.period.shifted(n) for n in range(2 - judged - window, 1)]
         inputs = resolve(self._connection, self._version, periods, "current")
         if rule:
@@ -89,7 +89,7 @@ class Survey:
             else:
                 score = value
                 verdicts = value > limit.micrograms, value > NEAR_CONCENTRATION * limit.micrograms
-            airs = [_Air(period, value, score, *verdicts)]
+            airs = [_Judged(period, value, score, *verdicts)]
             yield _Step(period, airs, estimated, self._is_provisional and period == self.period)
 
     def _ahead(self, within: int) -> Iterator[_Step]:
@@ -103,7 +103,7 @@ class Survey:
             if np.isfinite(value).any() and np.isnan(chance).all():
                 raise Invalid(f"{version.manifest.reference} has no intervals, so no probability.")
             is_near = chance >= NEAR_PROBABILITY * least
-            airs.append(_Air(period, value, chance, chance >= least, is_near))
+            airs.append(_Judged(period, value, chance, chance >= least, is_near))
         now = self._estimated(resolve(connection, version, [issued], "current"))[issued]
         yield _Step(issued, sorted(airs, key=lambda a: a.period.ordinal), now, self._is_provisional)
 
@@ -135,6 +135,7 @@ class Survey:
         return found
 
     def _counts(self, step: _Step, target: Target, earlier: Finding) -> bool:
+        """Return whether a station about as near as for an earlier finding has reported."""
         if step.period.end <= earlier.period_end:  # a correction, which closes nothing
             return True
         nearest = np.argmin(np.hypot(*(target.points - (earlier.lon, earlier.lat)).T))
@@ -171,7 +172,7 @@ class Survey:
         )
 
 
-def _worst(airs: Sequence[_Air], rows: slice, needed: int) -> tuple[_Air, list[int]]:
+def _worst(airs: Sequence[_Judged], rows: slice, needed: int) -> tuple[_Judged, list[int]]:
     """Return the worst of some periods for a target, and its points in it, the worst first."""
     orders = [rows.start + np.lexsort((-air.value[rows], -air.score[rows])) for air in airs]
     air, order = max(zip(airs, orders, strict=True), key=lambda x: x[0].score[x[1][needed - 1]])

@@ -10,7 +10,7 @@ from hazegrid.store.alert_rules import AlertRule, Check
 from hazegrid.store.alerts import Episode
 from hazegrid.store.database import Connection
 from hazegrid.store.storage import Storage
-from hazegrid.workflows.alerts import course, targets
+from hazegrid.workflows.alerts import episodes, targets
 from hazegrid.workflows.alerts.survey import Survey
 from hazegrid.workflows.serving.age import Age
 from hazegrid.workflows.serving.loading import load
@@ -22,7 +22,7 @@ _REST_FOR_EACH_SECOND, _MOST_REST_SECONDS = 4, 60
 
 
 class Watch:
-    """Rests after its work, so that a feed that never pauses cannot take a whole core."""
+    """Checks the rules that are due, and then rests, so that a feed cannot take a whole core."""
 
     def __init__(self) -> None:
         self._resting_until = 0.0
@@ -41,12 +41,12 @@ def check_due(storage: Storage) -> None:
     for name in names:
         with storage.database.writing() as connection:
             if inputs := alert_rules.due(connection, str(moment(connection)), name).get(name):
-                check = _tried(storage, connection, alert_rules.get(connection, name))
+                check = _checked_or_fault(storage, connection, alert_rules.get(connection, name))
                 alert_rules.note_check(connection, name, inputs, check)
 
 
-def _tried(storage: Storage, connection: Connection, rule: AlertRule) -> Check:
-    """A fault leaves the rule's alerts as they are, and does not hold up the other rules."""
+def _checked_or_fault(storage: Storage, connection: Connection, rule: AlertRule) -> Check:
+    """Check a rule. A fault leaves its alerts as they are, and holds up no other rule."""
     try:
         with connection.begin_nested():
             return _checked(storage, connection, rule)
@@ -73,12 +73,12 @@ def _checked(storage: Storage, connection: Connection, rule: AlertRule) -> Check
             unknown.append(target.id)
         if alert:
             before, alert.name = alert.model_copy(deep=True), target.name
-            course.follow(alert, findings)
-            if outcome := course.outcome(alert, survey.period):
+            episodes.follow(alert, findings)
+            if outcome := episodes.outcome(alert, survey.period):
                 alerts.close(connection, alert, outcome)
             elif alert != before:
                 alerts.revise(connection, alert)
-        elif first := course.opening(findings, rule.condition, previous):
+        elif first := episodes.opening(findings, rule.condition, previous):
             episode = Episode(
                 target=target.id,
                 name=target.name,
@@ -90,8 +90,8 @@ def _checked(storage: Storage, connection: Connection, rule: AlertRule) -> Check
                 latest=first,
                 since_above={},
             )
-            course.follow(episode, findings)
-            if not course.outcome(episode, survey.period):  # or it is over already
+            episodes.follow(episode, findings)
+            if not episodes.outcome(episode, survey.period):  # or it is over already
                 alerts.begin(connection, rule.name, episode)
     for left_out in newest.values():
         if not left_out.closed:

@@ -32,7 +32,7 @@ class ReadingExport:
     labels: list[Period]
     """The periods that have a given value, and the days that may have a timed reading."""
     hours: list[int]
-    """If hours were asked for."""
+    """The ordinals of the hours, if hours were asked for."""
 
     @classmethod
     def of(

@@ -156,7 +156,7 @@ class Network:
         return Counter(self.table.select(flagged=pl.sum("set_aside"), **counts).row(0, named=True))
 
     @cached_property
-    def judges(self) -> list[str]:
+    def checked_station_ids(self) -> list[str]:
         """The stations that the quality checks compared."""
         return self.table["station_id"].unique().sort().to_list()
 
@@ -243,7 +243,7 @@ def utc_offset(
     The local days of its readings show that. Without a midnight among them, the sun decides.
     """
     days = hours[0].shifted(-24).first, hours[-1].shifted(24).first
-    sites = readings.sites(connection, network.judges)
+    sites = readings.sites(connection, network.checked_station_ids)
     least, most = readings.utc_offset_bounds(connection, pollutant, days, sites)
     solar = float(np.median(sites.stations["lon"].to_numpy())) / 15
     return math.ceil(min(max(round(solar), least), most))

@@ -79,14 +79,19 @@ def on_one_basis(
     A value that cannot be converted is flagged.
     """
     months = _months(periods, reported_in(last))
-    if months.is_empty() or not (ids := concerned(connection, pollutant, network.judges)):
+    if months.is_empty() or not (
+        ids := concerned(connection, pollutant, network.checked_station_ids)
+    ):
         return network
     ordinals = months["month"].unique().sort()
     parts = network.only(ids).table.select(*KEY, "value").join(months, "ordinal")
     on, weight = ["station_id", "month"], pl.col("days")
     if len(periods[0].months) > 1:  # winters are both denser and dirtier
         monthly = checked_readings.rolled_up(
-            connection, pollutant, [Period("month", n) for n in ordinals], tuple(network.judges)
+            connection,
+            pollutant,
+            [Period("month", n) for n in ordinals],
+            tuple(network.checked_station_ids),
         )
         parts = parts.join(monthly.select("station_id", month="ordinal", level="value"), on, "left")
         weight *= pl.coalesce("level", "value").clip(1)
@@ -123,7 +128,7 @@ def for_training(
     connection: Connection, pollutant: PollutantName, network: Network, periods: Sequence[Period]
 ) -> tuple[Network, Basis | None, list[str]]:
     """Return a network on one basis, that basis, and what a version must say of it; or refuse."""
-    if not (ids := concerned(connection, pollutant, network.judges)):
+    if not (ids := concerned(connection, pollutant, network.checked_station_ids)):
         return network, None, []
     basis, earlier = reported_in(periods[-1]), list(filter(began_before, periods))
     network = on_one_basis(connection, pollutant, network, periods, periods[-1])

@@ -52,7 +52,7 @@ class Chosen:
 
     @classmethod
     def now(cls, connection: Connection, station_filter: StationFilter | None) -> "Chosen":
-        """Return those that pass it now. A filter that passes none is refused."""
+        """Return the stations that pass a filter now. Refuse a filter that passes none."""
 
         def find() -> Chosen:
             found = (station_filter or StationFilter()).passing(connection)

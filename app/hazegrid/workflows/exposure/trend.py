@@ -156,7 +156,7 @@ class StackTrend:
 
     @property
     def name(self) -> str:
-        """For a file, without a suffix."""
+        """A name for its files, without a suffix."""
         return f"{self.made.model}-{self.made.version}-{self.span.replace(' ', '-')}-trend"
 
     def reader(self, position: int) -> MapReader:

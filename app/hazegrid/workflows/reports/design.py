@@ -28,7 +28,7 @@ _COLUMNS = "value", "hours", "hourly_sum", "highest_hour"
 
 
 class BothWays(DesignValue):
-    """Its own fields are of all the days."""
+    """A design value from all the days, and again without exceptional events."""
 
     without_exceptional: DesignValue | None = Field(
         description="Null if no day of its years is marked as an exceptional event"

@@ -18,16 +18,18 @@ from hazegrid.workflows.catalogue.checked_readings import DayRule
 from hazegrid.workflows.catalogue.temperatures import at_celsius
 
 _FEW_STATIONS = 100
-"""Fewer are read by themselves. More take the days that are stored for the whole network."""
+"""Below this, the stations are read alone. From here on, the network's stored days are quicker."""
 
 
 @dataclass(frozen=True)
 class Reported:
+    """Reads the days and hours of some monitors."""
+
     connection: Connection
     pollutant: PollutantName
     stations: Sequence[Station]
     celsius: Celsius | None
-    """That gases are converted to."""
+    """The reference temperature that gases are converted to."""
 
     @cached_property
     def ids(self) -> list[str]:

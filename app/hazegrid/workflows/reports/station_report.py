@@ -23,7 +23,7 @@ from hazegrid.workflows.catalogue.temperatures import at_celsius
 from hazegrid.workflows.exposure import station_days
 from hazegrid.workflows.exposure.daily_values import as_judged
 from hazegrid.workflows.exposure.station_days import StationDays
-from hazegrid.workflows.reports import course, design
+from hazegrid.workflows.reports import design, patterns
 from hazegrid.workflows.reports.reported import Reported
 from hazegrid.workflows.runtime.concentrations import AskedPollutant
 from hazegrid.workflows.runtime.fields import Request
@@ -77,11 +77,13 @@ class Report(Quantity, title="MonitorReport"):
     stations: list[StationFigures] = Field(description="Those with any reading in the period")
     index: IndexId
     aqi_basis: str | None
-    calendar: list[course.CalendarDay] = Field(description="Empty if the index lacks the pollutant")
+    calendar: list[patterns.CalendarDay] = Field(
+        description="Empty if the index lacks the pollutant"
+    )
     days_by_category: dict[str, int]
-    daily_cycle: list[course.Mean] = Field(description="By hour of local standard time")
-    weekly_cycle: list[course.Mean]
-    trend: course.Trend
+    daily_cycle: list[patterns.Mean] = Field(description="By hour of local standard time")
+    weekly_cycle: list[patterns.Mean]
+    trend: patterns.Trend
     warnings: list[str]
 
 
@@ -116,11 +118,11 @@ def report(connection: Connection, query: ReportQuery) -> Report:
         month.group_by("station_id", "hour_of_day").agg(total=pl.sum("value"), values=pl.len())
         for month in reported.hours(period)
     )
-    calendar, basis = list[course.CalendarDay](), None
+    calendar, basis = list[patterns.CalendarDay](), None
     if any(each.pollutant == pollutant for each in index.rules):
-        calendar, basis = course.calendar(reported, period, index)
+        calendar, basis = patterns.calendar(reported, period, index)
     counts = Counter(day.aqi.category for day in calendar if day.aqi)
-    trend = course.trend(reported, period)
+    trend = patterns.trend(reported, period)
     by_station = _Figures(query, reported, period, standard, checked, days, hours, whole)
     return Report(
         pollutant=pollutant,
@@ -134,8 +136,8 @@ def report(connection: Connection, query: ReportQuery) -> Report:
         aqi_basis=basis,
         calendar=calendar,
         days_by_category={each.name: counts[each.name] for each in index.categories},
-        daily_cycle=course.daily_cycle(hours),
-        weekly_cycle=course.weekly_cycle(days),
+        daily_cycle=patterns.daily_cycle(hours),
+        weekly_cycle=patterns.weekly_cycle(days),
         trend=trend,
         warnings=_warnings(reported, period, trend),
     )
@@ -221,7 +223,7 @@ class _Figures:
         )
 
 
-def _warnings(reported: Reported, period: Period, trend: course.Trend) -> list[str]:
+def _warnings(reported: Reported, period: Period, trend: patterns.Trend) -> list[str]:
     first = Period.parse(trend.items[0].label) if trend.items else period
     spans_change = (
         particle_basis.began_before(first) and particle_basis.reported_in(period) == "ambient"

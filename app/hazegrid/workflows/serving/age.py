@@ -34,7 +34,7 @@ class Aged(BaseModel):
 
 @dataclass(frozen=True)
 class Age:
-    """It holds fixed times and reads the clock when asked, so it stays right in a cache."""
+    """When a period ended, and when it becomes overdue. Both stay right in a cache."""
 
     period_end: datetime
     overdue_after: datetime
@@ -51,7 +51,7 @@ class Age:
 
     @property
     def fields(self) -> dict[str, Any]:
-        """Those of `Aged`, as they are now."""
+        """The fields of `Aged`, by the clock now."""
         return {"period_end": self.period_end, "overdue": self.is_overdue}
 
 

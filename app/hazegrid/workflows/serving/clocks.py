@@ -45,7 +45,7 @@ class Clocks:
 
     @cached_property
     def _places(self) -> dict[str | None, pl.DataFrame]:
-        """Those of the stations that are stored here, by the name of their zone."""
+        """The places of the version's stations that are stored here, by their time zone."""
         places = self.version.places.select("station_id", "lon", "lat")
         found = stations.find(self.connection, stations.Filter(station_ids=places[:, 0].to_list()))
         rows = [(each.station_id, each.station, each.attributes.get(TIMEZONE)) for each in found]
@@ -61,7 +61,7 @@ class Clocks:
         return unit_vectors(places["lon"], places["lat"]), np.tile(span, (places.height, 1))
 
     def _as_stored(self, places: pl.DataFrame, day: Period) -> tuple[Floats, Ints]:
-        """A station tells its clock if it has the first and the last hour of a recent day."""
+        """Return the places and hours of the stations that have both ends of a recent day."""
         days = date.fromordinal(day.ordinal - _DAYS_BEFORE), day.first
         pollutant, keys = self.version.manifest.pollutant, places["station"].to_list()
         whole = readings.whole_days(self.connection, pollutant, days, keys)

@@ -25,7 +25,7 @@ _NAMED = 100
 
 @dataclass(frozen=True, eq=False)
 class CurrentAttributes:
-    """The stations that it was trained with keep their values, which its fit belongs to."""
+    """A version's attributes now. Its trained stations keep the values that it was fitted to."""
 
     version: Version
     layers: AttributeLayers
@@ -33,7 +33,7 @@ class CurrentAttributes:
     """The values at the stations, and the places of stations, that it was not trained with."""
     sensor_ids: list[str]
     have_changed: bool
-    """At a station that it was trained with."""
+    """Whether a value has changed at a station that the version was trained with."""
 
     @classmethod
     def of(cls, connection: Connection, version: Version) -> "CurrentAttributes | None":

@@ -56,7 +56,7 @@ def _read(
             connection, manifest, periods, version.chosen(connection), model
         )
         return network if with_new else network.only(trained.members)
-    checked = Network.current(connection, manifest, periods, trained.judges)
+    checked = Network.current(connection, manifest, periods, trained.checked_station_ids)
     if model:
         checked = sensors.confirming(
             connection, manifest, checked, periods, version.chosen(connection)

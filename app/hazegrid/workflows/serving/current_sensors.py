@@ -19,7 +19,7 @@ _AT_ONCE = 12
 
 
 def of_trained(connection: Connection, version: Version, with_new: bool) -> SensorReadings | None:
-    """Return those for the trained periods; None if the version fuses none."""
+    """Return the sensors' readings for the trained periods; None if the version has none."""
     if not (trained := version.sensors):
         return None
     if not (now := current_readings.corrected(connection, version)):
@@ -31,7 +31,7 @@ def of_trained(connection: Connection, version: Version, with_new: bool) -> Sens
 def of_others(
     connection: Connection, version: Version, periods: Sequence[Period], with_new: bool
 ) -> SensorReadings | None:
-    """Return those for some periods that were not trained on."""
+    """Return the sensors' readings for some periods that were not trained on."""
     if not (trained := of_trained(connection, version, with_new)):
         return None
     known = sensors.with_memory(periods)

@@ -49,7 +49,7 @@ class PeriodInputs:
     is_trained: bool
     which_readings: WhichReadings
     readings: VersionReadings | Issue
-    """They hold at least the periods that it draws on. An `Issue` makes it a forecast."""
+    """The readings of at least the periods that it draws on. An `Issue` makes it a forecast."""
     layers: dict[int, dict[str, Source]]
     """By period ordinal, and then by variable."""
     background: TrainedReadings | None = None
@@ -60,7 +60,7 @@ class PeriodInputs:
     """For a period that is longer than the version's: its days, or a day's hours."""
     is_provisional: bool = False
     sensors: SensorReadings | None = None
-    """Those of the sensors and proxies, if the version has any. An empty day does without."""
+    """The readings of sensors and proxies, if the version has any. An empty day has none."""
     attributes: CurrentAttributes | None = None
     local_day: LocalDay | None = None
     """For a day that is made from hours."""
@@ -86,7 +86,7 @@ class PeriodInputs:
 
     @property
     def steps(self) -> list["PeriodInputs"]:
-        """Those of the version's own length that it is made from."""
+        """The periods of the version's length that it is made from."""
         return [step for part in self.parts for step in part.steps] or [self]
 
     @property
@@ -140,7 +140,7 @@ class PeriodInputs:
 
     @cached_property
     def about(self) -> dict[str, Any]:
-        """What each of its answers says, besides what can change while its estimates do not."""
+        """The fields of its answers, but for those that can change while the estimates do not."""
         manifest, needs = self.version.manifest, self.version.kind.needs
         stations = manifest.stations
         if needs.readings:
@@ -164,7 +164,7 @@ class PeriodInputs:
 
     @cached_property
     def hashes(self) -> dict[str, Any]:
-        """Those of its layers and readings. They tell apart its maps, and its prepared models."""
+        """The hashes of its layers and readings, which tell maps and prepared models apart."""
         layers: dict[str, dict[str, str]] = {}
         for sources in self.layers.values():
             for name, source in sources.items():
@@ -240,7 +240,7 @@ class Inputs:
 
     version: Version
     periods: tuple[PeriodInputs, ...]
-    """Those that the version can answer, in order."""
+    """The periods that the version can answer, in order."""
     refused: dict[str, Reason] = field(default_factory=dict)
     """Why it cannot answer the others."""
     training_inputs_changed: bool | None = False
@@ -360,7 +360,7 @@ class Inputs:
 
     @cached_property
     def model_batches(self) -> list["Inputs"]:
-        """Those whose models answer for it: itself, or for a mean the batches of its parts."""
+        """The batches whose models answer for this one: itself, or those of a mean's parts."""
         if not self.periods[0].parts:
             return [self]
         # Apart, since all months can then share the one model of the trained days.

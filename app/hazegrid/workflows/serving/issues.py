@@ -44,7 +44,7 @@ class Issue:
         window = [
             issued.shifted(-back) for back in reversed(range(TIMESCALES[issued.length].window))
         ]
-        checked = Network.current(connection, manifest, window, table.judges, "causal")
+        checked = Network.current(connection, manifest, window, table.checked_station_ids, "causal")
         network = version.on_its_basis(connection, checked.only(table.members), window)
         reported = network.reporting.get(issued.ordinal, 0)
         usual = quorum.usual_stations(issued, network.reporting, version.usual_stations)

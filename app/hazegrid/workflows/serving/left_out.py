@@ -1,4 +1,4 @@
-"""The values that a version leaves out. Among its own stations, they may not be those of all."""
+"""The values that a version leaves out. It checks only among its stations, so they may differ."""
 
 from collections.abc import Iterator
 

@@ -44,13 +44,15 @@ _BLOCK_PERIODS = 400
 
 @dataclass(frozen=True, eq=False)
 class Version:
+    """A stored version in memory. Its readings stay compressed until they are asked for."""
+
     manifest: Manifest
     model: FittedModel
     parquet: bytes
     """What it was trained on: the stations' readings, or a layer's cells."""
     open_raster: OpenRaster
     files: Mapping[str, bytes] = field(default_factory=dict)
-    """Those that only some versions have: of sensors, attributes and features."""
+    """The files that only some versions have: of sensors, attributes and features."""
 
     @classmethod
     def of(
@@ -71,7 +73,7 @@ class Version:
 
     @cached_property
     def attributes(self) -> pl.DataFrame:
-        """Their values at the places of its stations and sensors, if it has attributes."""
+        """The attributes' values at the places of its stations and sensors, if it has any."""
         return pl.read_parquet(self.files[version_files.ATTRIBUTES])
 
     @cached_property
@@ -92,7 +94,7 @@ class Version:
 
     @cached_property
     def identity(self) -> str:
-        """It is the same on every machine, and differs between any two versions."""
+        """A hash that is the same on every machine, and differs between any two versions."""
         return digest([self.manifest.reference, str(self.manifest.created), self.manifest.files])
 
     def __hash__(self) -> int:
@@ -109,7 +111,7 @@ class Version:
 
     @cached_property
     def readings(self) -> TrainedReadings:
-        """As it was trained on them. A version that learned from a layer has none."""
+        """The readings that it was trained on. A version that learned from a layer has none."""
         manifest, parquet, ordinals = self.manifest, self.parquet, {p.ordinal for p in self.range}
         if manifest.target:
             none = pl.read_parquet(parquet, n_rows=0)
@@ -119,7 +121,7 @@ class Version:
 
     @cached_property
     def sensors(self) -> SensorReadings | None:
-        """As it was trained on them, if it adds any to the monitors."""
+        """The sensors' and proxies' readings that it was trained on, if it has any."""
         ordinals = frozenset(self.trained_layers)
         return (
             SensorReadings(self.sensor_parquet, self.readings, ordinals)
@@ -259,7 +261,7 @@ class Version:
 
     @property
     def length(self) -> Length:
-        """Of the periods that it was trained on."""
+        """The length of the periods that it was trained on."""
         return self.periods_read[0].length
 
     def on_its_basis(
@@ -300,18 +302,18 @@ class Version:
 
     @cached_property
     def periods(self) -> list[Period]:
-        """Those that it was trained to answer."""
+        """The periods that it was trained to answer."""
         answerable = set(self.kind.needs.answerable(self.trained_layers))
         return [period for period in self.periods_read if period.ordinal in answerable]
 
     @cached_property
     def periods_read(self) -> list[Period]:
-        """Those that it was trained on, which include the history that a kind may need."""
+        """The periods that it was trained on, with the history that a kind may need."""
         return expand(self.manifest.periods, self.manifest.december_before)
 
     @cached_property
     def range(self) -> list[Period]:
-        """Those that it was trained on, and those that it skipped."""
+        """The periods that it was trained on, and those that it skipped."""
         return in_order([*self.periods_read, *self.skipped])
 
     def periods_read_for(self, period: Period) -> list[Period]:
@@ -339,7 +341,7 @@ class Version:
 
     @cached_property
     def reach(self) -> Reach | None:
-        """None for a version that learned from a layer."""
+        """How far from its stations it estimates. None if it learned from a layer."""
         if self.manifest.target:
             return None
         if not self.sensors:

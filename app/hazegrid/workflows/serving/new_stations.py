@@ -1,4 +1,4 @@
-"""Stations that a version was not trained with. They fill its network's holes, and outvote none."""
+"""Stations that a version was not trained with. They fill the holes in its network."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -79,7 +79,7 @@ def _among_trained(
 
 def checked(connection: Connection, version: Version) -> Sequence[str]:
     """Return the stations whose readings the version's current ones depend on."""
-    return _stations(connection, version)[1] or version.readings.table.judges
+    return _stations(connection, version)[1] or version.readings.table.checked_station_ids
 
 
 def _stations(connection: Connection, version: Version) -> tuple[list[str], tuple[str, ...]]:
@@ -94,7 +94,7 @@ def _stations(connection: Connection, version: Version) -> tuple[list[str], tupl
         points = unit_vectors(np.array([s.lon for s in found]), np.array([s.lat for s in found]))
         far = version.reach.excludes(points)
         new = [each.station_id for each, is_far in zip(found, far, strict=True) if not is_far]
-        return new, tuple(sorted({*new, *version.readings.table.judges}))
+        return new, tuple(sorted({*new, *version.readings.table.checked_station_ids}))
 
     key = "new stations", version
     revision = revisions.of_readings(connection, version.manifest.pollutant, [])

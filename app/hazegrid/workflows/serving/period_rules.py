@@ -119,7 +119,7 @@ class Resolver:
         return PeriodInputs(version, period, False, "current", *known, sensors=self._sensors)
 
     def _forecast(self, period: Period, issued: Period) -> PeriodInputs:
-        """Return a forecast's inputs, with the background as trained: later readings sway checks."""
+        """Return a forecast's inputs. Its background is as trained: later readings sway checks."""
         version = self.version
         issues.check(version, issued, period)
         self._require_current(period)

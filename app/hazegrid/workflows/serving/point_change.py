@@ -113,8 +113,8 @@ def check_one_basis(connection: Connection, sides: Sequence[tuple[Version, Perio
         has_ambient |= (stated or particle_basis.reported_in(period)) == "ambient"
         has_standard |= stated == "standard"
         if not stated and particle_basis.began_before(period):
-            judges = version.readings.table.judges
-            has_standard |= bool(particle_basis.concerned(connection, pollutant, judges))
+            ids = version.readings.table.checked_station_ids
+            has_standard |= bool(particle_basis.concerned(connection, pollutant, ids))
     if has_standard and has_ambient:
         raise Invalid(
             f"The two estimates are on different bases. {particle_basis.REFUSAL}",

@@ -100,7 +100,7 @@ def summaries(rows: pl.DataFrame, pollutant: PollutantName) -> pl.DataFrame:
 
 
 def _periods(connection: Connection, version: Version, text: str | None) -> list[Period]:
-    """Here `latest` is the newest period with any reading, though too few monitors have one."""
+    """Return the periods asked for. `latest` is the newest with any reading, however few."""
     if not text:
         return version.periods_read
     manifest, last = version.manifest, version.periods_read[-1]

@@ -79,7 +79,7 @@ class PollutantsSeries(_OfModels[Series]):
     items: list[PollutantsStep]
 
 
-def are_named(question: IndexQuestion) -> bool:
+def names_several(question: IndexQuestion) -> bool:
     """Return whether a question names several models."""
     return "," in question.model
 
@@ -223,7 +223,7 @@ class Models(Generic[Asked]):
         return f"{basis}, without {_labels(others)}" if others else basis
 
     def _overall(self, parts: Sequence[Aqi | None]) -> tuple[Any, ...]:
-        """Return `_OVERALL` from the sub-indexes."""
+        """Return the values of the fields `_OVERALL`, from the sub-indexes."""
         assert self.index
         known = {name: part for name, part in zip(self._indexed, parts, strict=True) if part}
         top = max(known.values(), key=lambda part: part.value, default=None)

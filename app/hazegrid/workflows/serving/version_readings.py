@@ -34,7 +34,7 @@ class TrainedTable:
     parquet: bytes
     pollutant: PollutantName
     key: str
-    """For the cache."""
+    """Its key in the cache."""
     digest: str
     """As `Network.digest`."""
     ordinals: frozenset[int]
@@ -62,7 +62,7 @@ class TrainedTable:
         return dict(counts.collect(engine="streaming").iter_rows())
 
     @cached_property
-    def judges(self) -> list[str]:
+    def checked_station_ids(self) -> list[str]:
         """The stations that the quality checks compared."""
         return _ids(self.places)
 
@@ -110,7 +110,7 @@ class TrainedReadings:
 
     @cached_property
     def key(self) -> object:
-        """For the cache. Unlike the `digest`, it also changes with what is left out, and why."""
+        """Its key in the cache. Unlike the `digest`, it also changes with what is left out."""
         return self.table.key, self.corrections is not None and digest(self.corrections.write_csv())
 
     def of(self, periods: Sequence[Period]) -> Network:

@@ -45,12 +45,10 @@ class ForecastData:
         periods, ids = data.periods, list(data.station_ids)
         with storage.database.reading() as connection:
             names = [each.name for each in Named.of(connection, data.recipe).of_layers]
-            judges = data.table["station_id"].unique().sort().to_list()
-            network = Network.current(connection, data.quantity, periods, judges, "causal").only(
-                ids
-            )
+            checked_ids = data.table["station_id"].unique().sort().to_list()
+            checked = Network.current(connection, data.quantity, periods, checked_ids, "causal")
             network = particle_basis.on_one_basis(
-                connection, data.recipe.pollutant, network, periods, periods[-1]
+                connection, data.recipe.pollutant, checked.only(ids), periods, periods[-1]
             )
             known = KnownLayers.read(
                 connection, names, periods[0], data.utc_offset, data.open_raster, data.quantity

@@ -30,7 +30,7 @@ class PlaceCovariates:
     proximities: list[Proximity]
     features: dict[str, Features]
     digests: dict[str, str]
-    """Of the feature sets."""
+    """The hash of each feature set."""
     warnings: list[str]
 
     @classmethod
@@ -68,7 +68,7 @@ class PlaceCovariates:
 
     @property
     def hashes(self) -> list[str]:
-        """One of all its inputs, if it has any."""
+        """A list with the hash of all its inputs, or an empty one if it has none."""
         inputs = [[a.model_dump() for a in self.attributes], self.table.write_csv(), self.digests]
         return [digest(inputs)] if self.attributes or self.proximities else []
 
@@ -120,6 +120,6 @@ def remarks(found: Sequence[Attribute], table: pl.DataFrame) -> Iterator[str]:
 
 
 def _may_be_codes(values: pl.Series) -> bool:
-    """Counts are few whole numbers too, but mostly zero."""
+    """Return whether the values are a few whole numbers, and not mostly zero as counts are."""
     are_few = 2 < values.n_unique() <= min(20, len(values) / 5)
     return are_few and (values % 1 == 0).all() and 2 * (values == 0).sum() < len(values)

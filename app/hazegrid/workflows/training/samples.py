@@ -47,13 +47,13 @@ class Samples:
     """Sentences on what was converted, or left out."""
     target: Target | None = None
     grid: Grid | None = None
-    """Whose cells they are."""
+    """The grid, if the samples are a layer's cells."""
     sensors: pl.DataFrame | None = None
     """The `instruments.ROWS` of the sensors and proxies that inform the monitors."""
     sensors_alone: Correction | None = None
     """If there is no monitor, the stations are sensors, with this correction."""
     channels: Sequence[str] = ()
-    """PurpleAir's, of the sensors' readings."""
+    """The PurpleAir channels that the sensors' readings are of."""
 
 
 def check(connection: Connection, kind: ModelKind, recipe: Recipe, periods: list[Period]) -> None:

@@ -99,7 +99,7 @@ def _point(storage: Storage, query: PointQuery, inputs: Inputs | None = None) ->
 async def predict_at_point(context: Shared, query: InQuery[PointQuery]) -> Response:
     """Estimate at one place, with an interval."""
     storage, when = context.storage, (query.period, query.issued)
-    if several.are_named(query):
+    if several.names_several(query):
         models = await run_in_threadpool(several.Models.asked, storage, query)
         return _as_json(await run_in_threadpool(models.at_point, partial(_point, storage)))
     at_hand = await context.models.get((query.model, query.readings))
@@ -129,7 +129,7 @@ def predict_at_points(storage: Store, request: PointsRequest, http: Request) -> 
     check_public_points(http, count := len(request.points))
     in_period = partial(_points, storage)
     on_track = partial(tracks.estimate, storage, points=request.points)
-    if not several.are_named(request):
+    if not several.names_several(request):
         return _as_json(in_period(request) if request.period else on_track(request))
     models = several.Models.asked(storage, request)
     return _as_json(
@@ -169,7 +169,7 @@ def _series(storage: Storage, query: SeriesQuery) -> series.Series:
 @router.get("/predictions/series", response_model=series.Series | several.PollutantsSeries)
 def predict_over_periods(storage: Store, query: InQuery[SeriesQuery]) -> Response:
     """Estimate at one place in each of many periods."""
-    if several.are_named(query):
+    if several.names_several(query):
         return _as_json(several.Models.asked(storage, query).series(partial(_series, storage)))
     return _as_json(_series(storage, query))
 

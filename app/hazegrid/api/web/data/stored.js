@@ -69,30 +69,30 @@ export async function layerList(onChange) {
     ];
   };
   const runs = (some) => (some.some((each) => each.issued) ? [["Issued", (each) => each.issued]] : []);
-  const allLayers = (own) => [
-    own[0].variable,
-    `Delete ${own[0].variable}, which has ${counted(own.length, "layer")}?`,
-    `/v1/layers/${own[0].variable}`,
+  const allLayers = (group) => [
+    group[0].variable,
+    `Delete ${group[0].variable}, which has ${counted(group.length, "layer")}?`,
+    `/v1/layers/${group[0].variable}`,
   ];
-  const periods = (_, own) =>
-    own.length === 1
-      ? periodName(own[0].period)
+  const periods = (_, group) =>
+    group.length === 1
+      ? periodName(group[0].period)
       : folded(
-          counted(own.length, "layer"),
-          table([["Period", (each) => each.period, periodName], ...runs(own), ...deleting(oneLayer, onChange)], own),
+          counted(group.length, "layer"),
+          table([["Period", (each) => each.period, periodName], ...runs(group), ...deleting(oneLayer, onChange)], group),
         );
   return !layers.length
     ? note("There is no covariate.")
     : table(
         [
           ["Variable", ([first]) => first.variable],
-          ["Periods", (own) => own.length, periods],
+          ["Periods", (group) => group.length, periods],
           ["Unit", ([first]) => first.unit],
           ["Cells", ([first]) => first.width * first.height, (_, [first]) => `${first.width} × ${first.height}`],
           [
             "Uploaded",
-            (own) =>
-              own
+            (group) =>
+              group
                 .map((each) => each.created)
                 .sort()
                 .at(-1),

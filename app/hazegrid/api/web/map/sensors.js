@@ -13,7 +13,7 @@ export const areSensorsHidden = () => address.get("sensors") === "hidden";
 const pathOf = ({ model, version }) => `/v1/models/${model}/versions/${version}`;
 
 /** The version's `sensors`, which is null if it uses none. It is fetched only if the service has any. */
-export async function sensorsUsed(version) {
+async function sensorsUsed(version) {
   const { features } = await recently(get, "/v1/stations", { low_cost: true, limit: 1 });
   return features.length ? (await recently(get, pathOf(version))).sensors : null;
 }

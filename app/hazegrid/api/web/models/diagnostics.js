@@ -9,7 +9,7 @@ import { periodNames } from "../ui/periods.js";
 import { facts, table } from "../ui/table.js";
 import { inWords, labelOf, plain, versionName } from "../ui/words.js";
 import { forecastsCard } from "./forecasts.js";
-import { ownValues } from "./own_values.js";
+import { estimateWithValues } from "./place_values.js";
 import { besideMonitors, informants, sensorsCard } from "./sensors.js";
 
 const MOST_POINTS = 2000;
@@ -59,9 +59,9 @@ const LIMIT_COLUMNS = [
 ];
 
 function aboveLimits(scores) {
-  const rows = scores.above_limits.flatMap(({ idw, ...own }) => [
-    { ...own, by: "This version" },
-    ...(idw ? [{ ...own, ...idw, by: "idw" }] : []),
+  const rows = scores.above_limits.flatMap(({ idw, ...counts }) => [
+    { ...counts, by: "This version" },
+    ...(idw ? [{ ...counts, ...idw, by: "idw" }] : []),
   ]);
   return [
     el("h3", {}, "Above a limit"),
@@ -138,7 +138,7 @@ export async function diagnostics({ model, version }) {
       index >= 0 && download("Held-out predictions (CSV)", `${path}/held-out`, `${model}-${version}-held-out.csv`),
     ),
   );
-  const values = manifest.attributes.length > 0 && ownValues(manifest);
+  const values = manifest.attributes.length > 0 && estimateWithValues(manifest);
   return [details, values, await forecastsCard(manifest), sensorsCard(manifest)];
 }
 

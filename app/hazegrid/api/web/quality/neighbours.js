@@ -26,9 +26,9 @@ export async function besideNeighbours({ station_id: id, period, pollutant }, pl
   if (lengthOf(first) === "season") periods.push(...known.slice(1));
   else while (periods.at(-1) !== known.at(-1)) periods.push(shifted(periods.at(-1), 1));
   const names = [id, ...others.map((each) => `${each.id}, ${number(each.properties.distance_km, 0)} km`)];
-  const series = readings.map((own, n) => ({
+  const series = readings.map((rows, n) => ({
     name: names[n],
-    values: periods.map((each) => own.find((row) => row.period === each)?.[pollutant]),
+    values: periods.map((each) => rows.find((row) => row.period === each)?.[pollutant]),
   }));
   return curves(`${id} beside its neighbours`, periods.map(periodName), series, {
     yLabel: "µg/m³",

@@ -7,7 +7,7 @@ import { card, el, field, fill, note, row, select, submit } from "../ui/dom.js";
 
 const degrees = (most) => el("input", { type: "number", step: "any", min: -most, max: most, required: true });
 
-export function ownValues({ model, version, periods, attributes }) {
+export function estimateWithValues({ model, version, periods, attributes }) {
   const [lon, lat, answer] = [degrees(180), degrees(90), el("div", { role: "status" })];
   const period = el("input", { required: true, value: periods.at(-1) });
   const inputs = attributes.map(({ name, kind, categories }) => [

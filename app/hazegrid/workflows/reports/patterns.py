@@ -1,4 +1,4 @@
-"""How the monitors' air runs through the calendar, the day, the week and the years."""
+"""The monitors' calendar of indexes, their daily and weekly cycles, and their trend."""
 
 from calendar import day_name
 from collections.abc import Sequence
