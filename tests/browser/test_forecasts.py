@@ -31,6 +31,8 @@ def test_a_visitor_sees_the_present_and_may_step_into_the_forecast(visit, loaded
         point = feed.ask("point", "latest+2")
         says(page, f"{point['pm25']:.1f} µg/m³ forecast", ".readout")
         says(page, f"{point['lower']:.1f} to {point['upper']:.1f}", ".readout")
+        page.get_by_text("Why this estimate?").click()
+        says(page, f"The estimate, in µg/m³{point['pm25']:.1f}", ".parts")
         expect(page.locator("main .error, .message p")).to_have_count(0)
         press(page, "Mean and series of west")
         says(page, f"Forecast mean by area in {named(2)}", "aside")

@@ -69,7 +69,7 @@ export function explanation() {
     node,
     show(place, choice) {
       const [lon, lat] = place ?? [];
-      query = place && { ...choice.question, period: choice.period, lon, lat, unit: unitOf(choice) };
+      query = place && { ...choice.question, period: choice.period, issued: choice.issued, lon, lat, unit: unitOf(choice) };
       node.hidden = !place;
       draw();
     },
