@@ -122,3 +122,12 @@ def test_an_instant_has_one_local_period(loaded, collection):
     assert years("2015-01-01T00:00:00Z/2015-12-31T23:59:59Z") == ["2015"]
     with refused(400, "lies in two years, since the places have several time zones"):
         years("2015-12-31T20:00:00Z", coords="MULTIPOINT((103 33),(10 50))")
+
+
+def test_a_place_in_a_slit_of_the_map_of_zones_goes_by_its_longitude(
+    loaded, collection, monkeypatch
+):
+    monkeypatch.setattr("hazegrid.workflows.serving.point_times.get_tz", lambda lon, lat: "")
+    query = {"coords": "POINT(103 33)", "datetime": "2015-12-31T20:00:00Z"}
+    found = loaded.get(f"{collection}/position", **query)
+    assert found["domain"]["axes"]["t"]["values"] == ["2016-01-01T00:00:00Z"]

@@ -132,7 +132,7 @@ def _current_maps(
     storage: Storage, manifest: Manifest, grid: str, year: Period, standard: Standard
 ) -> list[MapReader | None]:
     """Return each day's newest map that is not stale, or None. Refuse a year with too few."""
-    days = [str(Period("day", day)) for day in sorted(year.days)]
+    days = list(map(str, year.each_day))
     newest: dict[str, MapReader | None] = dict.fromkeys(days)
     with storage.database.reading() as connection:
         ours = {"model": manifest.model, "version": manifest.version, "grid": grid}
