@@ -21,7 +21,7 @@ from hazegrid.cli import (
     managing,
     options,
     readings,
-    report,
+    report_scores,
     sensors,
 )
 from hazegrid.cli.fields import file_values
@@ -100,7 +100,7 @@ def load(file: DataSet, values: Values = None) -> None:
 
     entries = dataset.read(dataset.find(file), file_values(values))
     with options.service() as client:
-        report.scores(client, loading.load(client, entries).versions)
+        report_scores.trained(client, loading.load(client, entries).versions)
 
 
 @app.command()

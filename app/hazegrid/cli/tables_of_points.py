@@ -94,7 +94,7 @@ def remarks(answer: Json) -> Iterator[str]:
 
 def forecasts(answer: Json) -> dict[str, Json]:
     """Return by period what the answer says of its forecasts, such as `issued` and `lead`."""
-    found = {}
+    found: dict[str, Json] = {}
     for each in report.of_each_model(answer):
         by_period = each["by_period"] if "periods" in each else {each["period"]: each}
         found |= {label: about for label, about in by_period.items() if about["lead"]}
