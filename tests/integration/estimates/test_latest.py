@@ -228,7 +228,7 @@ def test_a_newer_map_of_a_small_area_is_not_the_latest_until_that_has_more_maps(
         return latest["grid"], latest["period"]
 
     for year in range(2016, 2020):
-        world.add_readings(loaded, year, world.pm25())
+        world.add_readings(loaded, year, world.pm25(1, year))
     loaded.train(name, periods=["2015"], **QUICK)
     loaded.post("/v1/grids", name="city", bounds=[102, 32, 103, 33], resolution=0.25)
     loaded.post("/v1/grids", name="coarse", bounds=[101, 31, 110, 40], resolution=1)
