@@ -135,7 +135,7 @@ def test_a_series_follows_the_rules_for_missing_hours(hourly, name):
                 None,
             )
     assert steps[0]["aqi_reason"].endswith("2 of the last 3 hours, and there are estimates for 1.")
-    assert (steps[0]["aqi_reason_type"], steps[-1]["aqi_reason_type"]) == ("too_few_hours", None)
+    assert [steps[n]["aqi_reason_type"] for n in (0, -1)] == ["too_few_hours", "no_concentration"]
     indian = series(hourly, name, f"{hour(14)},{hour(15)}", index="in")
     assert [step["aqi"] is None for step in indian] == [True, False]
 
