@@ -16,6 +16,7 @@ from hazegrid.science.time.periods import Period, as_ranges, in_order
 from hazegrid.store.database import Connection
 from hazegrid.store.storage import Storage
 from hazegrid.workflows.runtime.concentrations import NamedValue
+from hazegrid.workflows.serving import issues
 from hazegrid.workflows.serving.age import Aged, steps
 from hazegrid.workflows.serving.indexes import Aqi, Indexed, IndexQuestion
 from hazegrid.workflows.serving.loading import Version, load
@@ -31,7 +32,7 @@ Values = TypeVar("Values")
 Reasons = TypeVar("Reasons")
 Names = TypeVar("Names")
 
-_OVERALL = "aqi", "aqi_reason", "aqi_at_least", "dominant", "tied"
+_OVERALL = "aqi", "aqi_reason", "aqi_reason_type", "aqi_at_least", "dominant", "tied"
 
 
 class _Overall(Indexed[Values, Reasons], Generic[Values, Reasons, Names]):
@@ -78,7 +79,7 @@ class PollutantsSeries(_OfModels[Series]):
     items: list[PollutantsStep]
 
 
-def are_named(question: IndexQuestion) -> bool:
+def names_several(question: IndexQuestion) -> bool:
     """Return whether a question names several models."""
     return "," in question.model
 
@@ -222,25 +223,21 @@ class Models(Generic[Asked]):
         return f"{basis}, without {_labels(others)}" if others else basis
 
     def _overall(self, parts: Sequence[Aqi | None]) -> tuple[Any, ...]:
-        """Return `_OVERALL` from the sub-indexes."""
+        """Return the values of the fields `_OVERALL`, from the sub-indexes."""
         assert self.index
         known = {name: part for name, part in zip(self._indexed, parts, strict=True) if part}
         top = max(known.values(), key=lambda part: part.value, default=None)
         if len(known) < len(parts) or not top:
             lacking = _labels([name for name in self._indexed if name not in known])
-            return (
-                None,
-                f"There is no sub-index of {lacking}. See `models` or `refused`.",
-                top,
-                None,
-                [],
-            )
-        if len(known) < (fewest := self.index.fewest_pollutants):
-            return None, f"The index needs {fewest} pollutants.", top, None, []
-        if self.index.needs_particles and all(POLLUTANTS[name].is_gas for name in known):
-            return None, "The index needs PM2.5 or PM10.", top, None, []
-        dominant, *tied = (name for name, part in known.items() if part.value == top.value)
-        return top, None, top, dominant, tied
+            why = f"There is no sub-index of {lacking}. See `models` or `refused`."
+        elif len(known) < (fewest := self.index.fewest_pollutants):
+            why = f"The index needs {fewest} pollutants."
+        elif self.index.needs_particles and all(POLLUTANTS[name].is_gas for name in known):
+            why = "The index needs PM2.5 or PM10."
+        else:
+            dominant, *tied = (name for name, part in known.items() if part.value == top.value)
+            return top, None, None, top, dominant, tied
+        return None, why, "too_few_pollutants", top, None, []
 
 
 def _labels(names: Sequence[PollutantName]) -> str:
@@ -283,8 +280,7 @@ def _when(
         connection, versions[slowest], text, readings[slowest], question.issued
     )
     if not text and not getattr(question, "times", None):  # a series, of all that it can be
-        horizon = min(each.manifest.horizon or 1 for each in versions)
-        coming = issued and [issued.shifted(lead + 1) for lead in range(horizon)]
+        coming = issued and min((issues.coming(each, issued) for each in versions), key=len)
         text = ",".join(as_ranges(coming or in_order(p for v in versions for p in v.periods)))
     fields = {"periods": text.split(";")} if labels else {"period": text}
     return fields | {"issued": issued and str(issued)}, age.fields if age else {}
