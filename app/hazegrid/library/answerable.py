@@ -21,15 +21,16 @@ from hazegrid.workflows.serving.loading import Version
 
 @dataclass(frozen=True, eq=False)
 class Answerable:
+    """Reads the periods that a user asks a version for, and finds their inputs."""
+
     _version: Version
     _catalogue: Catalogue | None
     """All its variables' layers. A version from a file has only those that it was trained on."""
 
     def periods(self, asked: Sequence[Any]) -> list[Period]:
         """Return the periods of labels, ranges, dates and times. None is the last period."""
-        if not (
-            given := [str(self._version.periods[-1]) if each is None else each for each in asked]
-        ):
+        given = [str(self._version.periods[-1]) if each is None else each for each in asked]
+        if not given:
             raise Invalid("`period` is an empty list.")
         ranges = [each for each in given if ".." in str(each)]
         when = self._version.length, self._version.manifest.december_before
@@ -75,7 +76,9 @@ class Answerable:
                 f"The model answers for {listing(as_ranges(version.periods))}, not {period}. Other "
                 "periods and forecasts take the service, which has their readings."
             )
-        for name, known in self._pinned.items() if empty and self._catalogue is None else ():
+        if not empty or self._catalogue is not None:
+            return
+        for name, known in self._pinned.items():
             is_daily = any(
                 each[name].origin == "period" for each in version.trained_layers.values()
             )

@@ -7,7 +7,6 @@ import polars as pl
 
 from hazegrid.errors import Invalid, listing
 from hazegrid.library import frames, layers
-from hazegrid.readers.tables.columns import column_name
 from hazegrid.science.arrays import Floats
 from hazegrid.science.inputs import sources
 from hazegrid.science.inputs.attributes import Attribute, given
@@ -49,12 +48,11 @@ def of_stations(
     return PlaceCovariates(described, table, found.station_ids, [], {}, {}, remarks)
 
 
-def brought(version: Version, frame: Any) -> Given | None:
+def of_places(version: Version, frame: Any) -> Given | None:
     """Return the values of a version's attributes in a frame of places."""
     if not (wanted := version.manifest.attributes):
         return None
-    spelt = {column_name(str(name)): name for name in frame.columns}
-    names = [a.name if a.name in frame.columns else spelt.get(a.name, a.name) for a in wanted]
+    names = [frames.find_column(frame, each.name) or each.name for each in wanted]
     frames.require(frame, names)
     pairs = zip(wanted, names, strict=True)
     return given({each.name: each.encoded(frames.column(frame, name)) for each, name in pairs})

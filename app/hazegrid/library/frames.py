@@ -10,21 +10,31 @@ from numpy.typing import ArrayLike
 
 from hazegrid.errors import Invalid, listing, refusing
 from hazegrid.library import times
+from hazegrid.readers.tables.columns import column_name
 from hazegrid.science.arrays import Floats, Ints
 from hazegrid.science.pollutants import UNIT, Pollutant
 from hazegrid.science.time.periods import Length, Period, expand
 from hazegrid.science.variables import units
 
-_NAMES_OF_PERIOD = "period", "date", "time"
+_NAMES_OF_PERIOD = "period", "date", "time", "datetime", "timestamp"
+_BANDS = "lower", "upper", "probability_above", "applicable", "error_scale", "sd", "unconfirmed"
 
 
 def is_frame(data: Any) -> bool:
     return hasattr(data, "columns")
 
 
-def period_column(frame: Any) -> str | None:
+def find_column(frame: Any, name: str) -> str | None:
+    """Return the column that has this name, in any case and with spaces for underscores."""
+    if name in frame.columns:
+        return name
+    return next((each for each in frame.columns if column_name(str(each)) == name), None)
+
+
+def period_column(frame: Any, *other_names: str) -> str | None:
     """Return the name of the column that says when."""
-    return next((name for name in _NAMES_OF_PERIOD if name in frame.columns), None)
+    found = (find_column(frame, name) for name in (*_NAMES_OF_PERIOD, *other_names))
+    return next(filter(None, found), None)
 
 
 def require(frame: Any, names: Iterable[str]) -> None:
@@ -117,17 +127,28 @@ def _check_other_columns(frame: Any) -> None:
 def with_columns(
     frame: Any, bands: Mapping[str, Floats], notes: Mapping[str, Any], pollutant: str
 ) -> Any:
-    """Return a copy of a frame with estimates. Any readings that it has become `observed`."""
-    renamed = {} if "observed" in frame.columns else {pollutant: "observed"}
+    """Return a copy of a frame with estimates. Any readings that it has become `observed`.
+
+    If the frame is an earlier result, its estimates are no readings, and its bands are replaced.
+    """
+    is_result = all(name in frame.columns for name in notes)
+    renamed = {} if is_result or "observed" in frame.columns else {pollutant: "observed"}
+    outdated = [
+        name for name in _BANDS if is_result and name in frame.columns and name not in bands
+    ]
     if not isinstance(frame, pl.DataFrame):
         # A copy joins its columns' blocks. With a hundred of those, pandas warns at each new one.
-        return frame.rename(columns=renamed).copy().assign(**bands, **notes)
-    return frame.rename(renamed, strict=False).with_columns(
-        *(pl.Series(name, band, nan_to_null=True) for name, band in bands.items()),
-        *(pl.Series(name, texts, pl.String) for name, texts in notes.items()),
+        return frame.drop(columns=outdated).rename(columns=renamed).copy().assign(**bands, **notes)
+    return (
+        frame.drop(outdated)
+        .rename(renamed, strict=False)
+        .with_columns(
+            *(pl.Series(name, band, nan_to_null=True) for name, band in bands.items()),
+            *(pl.Series(name, texts, pl.String) for name, texts in notes.items()),
+        )
     )
 
 
 def like(frame: Any, table: pl.DataFrame) -> Any:
-    """Return a table in the library that the frame is of."""
+    """Return a table as a pandas or a Polars frame, whichever `frame` is."""
     return table if isinstance(frame, pl.DataFrame) else table.to_pandas()

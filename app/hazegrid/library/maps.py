@@ -11,7 +11,7 @@ from pyproj import CRS
 from hazegrid import limits
 from hazegrid.errors import TooLarge
 from hazegrid.library import columns
-from hazegrid.science.arrays import Floats
+from hazegrid.library.bands import BandArrays
 from hazegrid.science.geo.crs import WGS84
 from hazegrid.science.geo.enclosing import enclosing_bounds
 from hazegrid.science.geo.grid import Bounds, Grid, masked_cells
@@ -50,7 +50,9 @@ def data_set(
             "fewer periods, or larger cells."
         )
     shape, first = (len(periods), grid.height, grid.width), 0
-    bands: dict[str, Floats] = {about.pollutant: np.full(shape, np.nan)}
+    bands = BandArrays(about.pollutant, shape)
+    may_lack = inputs.version.kind.needs.allows_missing_covariates
+    required = [] if may_lack else [each.name for each in rasters]
     for batch in inputs.batches:
         prepared, count = batch.prepared, len(batch.periods)
         for window in grid.whole.tiles(math.isqrt(_ESTIMATES_AT_ONCE // count)):
@@ -59,12 +61,12 @@ def data_set(
                 lon, lat, batch.ordinals[0], given=columns.sampled(rasters, lon, lat)
             )
             estimates = prepared.over(places, batch.ordinals, question.level, question.threshold)
+            # A stand-in fills a table's gaps. It must not hide that a raster has no value.
+            stood_in = np.any([estimates.absent[n] for n in required if n in estimates.absent], 0)
             row, column = np.divmod(cells, window.width)
             where = slice(first, first + count), row + window.row, column + window.column
             for name, band in estimates.named(about.pollutant).items():
-                if name not in bands:  # only a period with an extreme has `unconfirmed`
-                    bands[name] = np.full(shape, 0 if name == "unconfirmed" else np.nan, float)
-                bands[name][where] = band.reshape(-1, count).T
+                bands[name][where] = np.where(stood_in, np.nan, band).reshape(-1, count).T
         first += count
     axes = {name: (name, *axis) for name, axis in cf.axes(grid).items()}
     starts = np.array([each.start.replace(tzinfo=None) for each in periods], "datetime64[ns]")

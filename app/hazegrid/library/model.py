@@ -16,6 +16,7 @@ import xarray
 from hazegrid.errors import Invalid, listing
 from hazegrid.library import columns, frames, layers, maps
 from hazegrid.library.answerable import Answerable
+from hazegrid.library.bands import BandArrays
 from hazegrid.science.arrays import Floats
 from hazegrid.science.fitting.fit import Diagnostics
 from hazegrid.science.geo.grid import Bounds
@@ -183,7 +184,7 @@ class Model:
         )
 
     def _table(self, rows: list[dict[str, Any]]) -> Any:
-        """A column has one type, so a category's name goes into a column of its own."""
+        """Return rows as a frame. A column has one type, so categories' names get another one."""
         for row in rows:
             for name, column in (("value", "category"), ("usual", "usual_category")):
                 if isinstance(row.get(name), str):
@@ -212,8 +213,9 @@ class Model:
                 raise Invalid("A frame has its own `lat`. Give any period as `period=`.")
             frames.require(frame, ["lon", "lat"])
             lon, lat = frames.numbers(frame, "lon"), frames.numbers(frame, "lat")
-            given = columns.brought(self._version, frame)
-            if period is None and len(lon) and (name := frames.period_column(frame)):
+            given = columns.of_places(self._version, frame)
+            of_length = [self._version.length] * (len(self.periods) > 1)  # such as `year`
+            if period is None and len(lon) and (name := frames.period_column(frame, *of_length)):
                 when = self._version.length, self.manifest.december_before
                 asked = frames.periods(frames.column(frame, name), *when)
         elif lat is None:
@@ -234,7 +236,7 @@ class Model:
         self, inputs: Inputs, asked: Places, question: Question
     ) -> tuple[dict[str, Floats], dict[str, Any]]:
         """Return the bands at places in their periods, and each place's notes as text."""
-        bands: dict[str, Floats] = {self.pollutant: np.full(len(asked), np.nan)}
+        bands = BandArrays(self.pollutant, (len(asked),))
         reasons, absent = np.full((2, len(asked)), None)
         for batch in inputs.batches:
             prepared, wanted = batch.prepared, np.flatnonzero(np.isin(asked.period, batch.ordinals))
@@ -243,10 +245,6 @@ class Model:
                 places = prepared.places(at.lon, at.lat, at.period, given=at.given)
                 estimates = prepared.estimate(places, question.level, question.threshold)
                 for name, band in estimates.named(self.pollutant).items():
-                    if name not in bands:  # only a period with an extreme has `unconfirmed`
-                        bands[name] = np.full(
-                            len(asked), 0 if name == "unconfirmed" else np.nan, float
-                        )
                     bands[name][rows] = band
                 reasons[rows] = prepared.reasons(places, estimates)
                 for name, where in estimates.absent.items():

@@ -81,6 +81,16 @@ def test_a_map_needs_a_raster_of_each_column(tmp_path):
     assert cell.item() == pytest.approx(model.predict(centre)["pm25"][0])
 
 
+def test_a_map_has_no_estimate_where_a_columns_raster_has_no_value(tmp_path):
+    sites = SITES.drop(columns="zone").assign(haze=SITES["haze"].where(SITES.index % 8 > 0))
+    model = hazegrid.fit(sites, covariates=["haze"], **QUICK)
+    assert model.manifest.attributes[0].stand_in is not None
+    western = np.where(world.CELL_LON < 105, world.haze(world.CELL_LON, world.CELL_LAT), np.nan)
+    (path := tmp_path / "haze.tif").write_bytes(geotiff(western, size=0.1))
+    cells = model.map((103, 35, 107, 36), 1, covariates={"haze": path})
+    assert np.isfinite(cells["pm25"]).values.tolist() == [[True, True, False, False]]
+
+
 def test_an_estimate_is_explained_and_the_effects_are_found(model):
     parts = model.explain(HOMES[2:])
     assert parts["adds"].sum() == pytest.approx(model.predict(HOMES)["pm25"][2])

@@ -177,3 +177,30 @@ assert not {"torch", "sklearn", "fastapi", "matplotlib"} & set(sys.modules)
     home = {"HAZEGRID_HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | home)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["Date", "DATE", "datetime", "Timestamp", "day"])
+@pytest.mark.parametrize("form", FORMS)
+def test_each_rows_period_counts_under_its_other_names(days, name, form):
+    visits = pl.DataFrame({"lon": 105.0, "lat": 35.0, name: [date(2019, 3, 1), date(2019, 3, 2)]})
+    expected = [days.predict(105, 35, day)["pm25"] for day in ("2019-03-01", "2019-03-02")]
+    assert list(days.predict(form(visits))["pm25"]) == expected
+
+
+def test_a_model_of_years_takes_each_rows_year():
+    years = fit(over_time(["2015", "2016"]), "idw", validation=[], calibrate=False)
+    homes = pd.DataFrame({"lon": 105, "lat": 35, "year": [2015, 2016]})
+    first = years.predict(105, 35, 2015)["pm25"]
+    assert list(years.predict(homes)["pm25"]) == pytest.approx([first, first + 1])
+    # With one period there is nothing to choose, and the column may be anything, such as a birth.
+    one = fit(over_time(["2015"]), "idw", validation=[], calibrate=False)
+    assert list(one.predict(homes.assign(year=1970))["pm25"]) == pytest.approx([first, first])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_earlier_result_leaves_no_readings_and_no_bands_behind(days, form):
+    homes = form(pl.DataFrame({"lon": [105.0], "lat": [35.0]}))
+    again = days.predict(days.predict(homes, period="2019-03-01", threshold=40))
+    fresh = days.predict(homes)
+    assert list(again.columns) == list(fresh.columns)
+    assert again["pm25"][0] == fresh["pm25"][0]
