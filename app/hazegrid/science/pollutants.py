@@ -75,6 +75,10 @@ class Pollutant:
     gas_checks: GasChecks | None = None
     travels_far: bool = False
     """Whether one episode can reach a whole region."""
+    lowest_level: float = 0.2
+    """If a whole file of a gas is below this and states no unit, it is not in µg/m³."""
+    has_background: bool = False
+    """Whether even the cleanest air has plenty of it, so that one tiny value shows a false unit."""
 
     @property
     def is_gas(self) -> bool:
@@ -88,7 +92,7 @@ class Pollutant:
         """Say what the value for a period of this length is, such as "the mean of each year"."""
         if length == "hour":
             return "the mean of each hour"
-        if self.daily_metric == "mean" or length == "day":
+        if not self.is_of_eight_hours or length == "day":
             return f"the {self.daily_metric} of each {length}"
         return f"each {length}'s mean of its days' {self.daily_metric}s"
 
@@ -204,6 +208,8 @@ CO = Pollutant(
     aqs_codes="42101",
     stated_unit="mg/m³",
     stated_step=0.1,
+    lowest_level=20,
+    has_background=True,
     gas_checks=GasChecks(
         plausible_hour=5000, plausible_day=2500, low_ratio=10, never_flat=600, is_coarse=True
     ),

@@ -172,10 +172,7 @@ def _marked(source: ReadingTable, dated: when.DatedTable) -> dict[str, pl.Series
         conditions[reason] = pl.col(SKIP) == reason
     if (flagged := marked_invalid(source.table, source.options.valid)) is not None:
         conditions[INVALID] = conditions.get(INVALID, pl.lit(False)).fill_null(False) | flagged
-    is_ozone, statistic = (
-        source.pollutant.daily_metric != "mean",
-        pl.lit(source.statistic, pl.String),
-    )
+    is_ozone, statistic = source.pollutant.is_of_eight_hours, pl.lit(source.statistic, pl.String)
     if STATISTIC in rows and source.statistic != "other":
         statistic = pl.coalesce(STATISTIC, statistic)
     if when.SPAN in rows:

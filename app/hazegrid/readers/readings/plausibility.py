@@ -12,10 +12,7 @@ from hazegrid.readers.readings import stated_units
 from hazegrid.readers.readings.concentrations import CODES, unit_of
 from hazegrid.readers.readings.source import ReadingTable
 from hazegrid.readers.tables.numbers import numbers
-from hazegrid.science.pollutants import CO
 
-_LEAST_UNSTATED_CO, _LEAST_UNSTATED_GAS = 20, 0.2
-"""In µg/m³. A whole file that states no unit is asked for it below these."""
 _LARGE_UNIT = 100
 """In µg/m³. A larger unit is false if the values are too high, and a smaller one if too low."""
 _FEW, _MANY = 6, 500
@@ -37,7 +34,7 @@ class _Contradiction:
         side = "low" if self.is_low else "high"
         return f"{self.claim.pollutant.label} is too {side} for {self.unit}"
 
-    def bears_on(self, source: ReadingTable) -> bool:
+    def puts_in_doubt(self, source: ReadingTable) -> bool:
         """Return whether the source's unit is in doubt at these stations."""
         if source.pollutant == self.claim.pollutant:
             return not self.remedy
@@ -58,7 +55,7 @@ def with_units_checked(sources: Sequence[ReadingTable]) -> list[ReadingTable]:
     """
     checked = list(sources)
     for found in (each for source in sources for each in _contradictions(source)):
-        doubted = [n for n, source in enumerate(sources) if found.bears_on(source)]
+        doubted = [n for n, source in enumerate(sources) if found.puts_in_doubt(source)]
         is_all = all(_are_all(found.station_ids, sources[n]) for n in doubted)
         example = {
             found.claim.pollutant.name: found.remedy or ("mg/m3" if found.is_low else "ug/m3")
@@ -124,13 +121,11 @@ def _values(source: ReadingTable) -> pl.Series:
 def _too_low(rows: pl.DataFrame, source: ReadingTable, is_stated: bool) -> list[str]:
     """Return the stations whose values nearly all lie below those of the cleanest air."""
     pollutant, value = source.pollutant, pl.col("value")
-    least = _LEAST_UNSTATED_CO if pollutant == CO else _LEAST_UNSTATED_GAS
-    if not is_stated and 0 < (rows["value"].quantile(0.9) or 0) < least:
+    if not is_stated and 0 < (rows["value"].quantile(0.9) or 0) < pollutant.lowest_level:
         return source.table.rows["station_id"].drop_nulls().unique(maintain_order=True).to_list()
     is_below = value.is_between(0, pollutant.usual_range[0], closed="none")
     levels = _levels(rows, is_below, value.quantile(0.9)).filter(is_below)
-    # Other gases can be nearly absent for some hours, and CO cannot.
-    return _unless_few(levels, 1 if pollutant == CO else _FEW)
+    return _unless_few(levels, 1 if pollutant.has_background else _FEW)
 
 
 def _too_high(rows: pl.DataFrame, source: ReadingTable) -> list[str]:
@@ -153,5 +148,5 @@ def _levels(rows: pl.DataFrame, is_odd: pl.Expr, level: pl.Expr) -> pl.DataFrame
 
 
 def _unless_few(levels: pl.DataFrame, least: int) -> list[str]:
-    """A live file has one value a station, so the values of all such stations count together."""
+    """Return the stations, if together they have enough values. A live file has one for each."""
     return levels["station_id"].to_list() if levels["count"].sum() >= least else []

@@ -18,7 +18,7 @@ _METHOD = re.compile(r" \(?(as NO ?2$|ref|grav|TEOM|FDMS|BAM).*", re.IGNORECASE)
 
 
 def authority(source: ReadingTable) -> Authority:
-    """Return on whose word the unit is taken."""
+    """Return where the unit comes from."""
     if overriding_unit(source):
         return "request"
     in_column = _reads_unit_column(source) and source.table.rows["unit"].count()
@@ -66,7 +66,7 @@ def _usual_unit(source: ReadingTable) -> str:
 
 
 def _reads_unit_column(source: ReadingTable) -> bool:
-    """A column of units that several pollutants share yields to a column's own header."""
+    """Return whether `unit` counts. If pollutants share it, a unit in their header wins."""
     if "unit" not in source.table.rows or overriding_unit(source):
         return False
     is_unshared = source.is_alone or source.layout.is_agency or "parameter" in source.table.rows

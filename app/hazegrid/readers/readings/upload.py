@@ -28,11 +28,11 @@ from hazegrid.readers.layouts import (
 from hazegrid.readers.layouts.base import (
     CONDITIONS,
     INCOMPLETE,
-    OTHER_PARAMETERS,
     PASSED,
     SKIP,
     Layout,
 )
+from hazegrid.readers.readings import by_pollutant
 from hazegrid.readers.readings.conditions import ConditionReader
 from hazegrid.readers.readings.malformed import read_sound_rows, with_stations_checked
 from hazegrid.readers.readings.options import ReadingOptions
@@ -43,13 +43,12 @@ from hazegrid.readers.readings.verification import verified_first
 from hazegrid.readers.tables import parts as in_parts
 from hazegrid.readers.tables import quantities
 from hazegrid.readers.tables.headers import header_key
-from hazegrid.readers.tables.quantities import OZONE_8H, TWIN, VALUE_COLUMNS, Statistic
+from hazegrid.readers.tables.quantities import TWIN, VALUE_COLUMNS
 from hazegrid.readers.tables.records import FILE, LINE
 from hazegrid.readers.tables.skipped import Skipping
 from hazegrid.readers.tables.table import Table, read_tables, whole, within
 from hazegrid.readers.time import time_columns
 from hazegrid.readers.time.when import TimeFormat
-from hazegrid.science.pollutants import O3
 
 AGENCIES = [
     *(cnemc.LAYOUT, epa.DOWNLOAD, epa.HOURLY, epa.DAILY, epa.ANNUAL),
@@ -188,7 +187,8 @@ class Upload:
             rows = eea.with_stations(rows, self._listed, self._stations)
         if SKIP in rows and options.incomplete:
             rows = rows.with_columns(pl.col(SKIP).replace(INCOMPLETE, None))
-        parts = self._by_pollutant(table.with_rows(self._readings_of(rows)))
+        parts, others = by_pollutant.split(table.with_rows(self._readings_of(rows)), skipping)
+        self._held |= dict.fromkeys(others[:20])
         skipping.add(*unread_pollutants(table, None if layout.is_agency else rows, parts, options))
         unasked = {}
         for name in list(parts):
@@ -200,18 +200,9 @@ class Upload:
         if not any(VALUE_COLUMNS[name].is_gas for name in parts):
             unasked.clear()
 
-        if not layout.is_agency:
-            stamps = layout.stamps or time_columns.stated_stamps(table)
-            clock = time_columns.stated_clock(table, options.timezone)
-            layout = replace(layout, stamps=stamps, clock=clock)
-        if options.date_order:
-            layout = replace(layout, date_order=None)
-        defaults = {name: getattr(layout, name) for name in ("timezone", "stamps", "date_order")}
-        filled = options.model_copy(
-            update={n: getattr(options, n) or v for n, v in defaults.items()}
-        )
+        layout, filled = _with_time_defaults(table, layout, options)
         is_whole = not table.name and FILE not in table.rows
-        is_whole &= not _has_several_pollutants(table, layout)
+        is_whole &= not by_pollutant.has_several(table, layout)
         is_alone = len(options.pollutants) == 1 or (is_whole and len(parts) == 1)
         sources = [
             ReadingTable(
@@ -219,11 +210,11 @@ class Upload:
                 VALUE_COLUMNS[name],
                 layout,
                 filled,
-                _statistic(name, parts | unasked, layout),
+                by_pollutant.statistic(name, parts | unasked, layout),
                 is_alone,
                 f"Several columns mean {name}. Keep one, or name it in `columns`."
                 if name + TWIN in table.rows
-                else _other_pollutant(part, name, layout),
+                else by_pollutant.other_pollutant(part, name, layout),
                 is_from_file=True,
             )
             for name, part in (parts | unasked).items()
@@ -239,36 +230,20 @@ class Upload:
             self._skipping.pass_over(what, passed.height, names)
         return rows.filter(pl.col(PASSED).is_null())
 
-    def _by_pollutant(self, table: Table) -> dict[str, Table]:
-        """Return a table for each key of VALUE_COLUMNS that has rows."""
-        rows = table.rows
-        columns = [name for name in VALUE_COLUMNS if name in rows]
-        if "parameter" not in rows or len(columns) > 1:
-            return {name: _of_column(table, name, name) for name in columns}
-        texts = rows["parameter"].drop_nulls().unique(maintain_order=True)
-        names = {text: quantities.name_of(text) for text in texts}
-        parts, taken, left = {}, [], rows.height
-        for name in columns or VALUE_COLUMNS:
-            alike = (name, VALUE_COLUMNS[name].name) if columns else (name,)
-            if spellings := [text for text, each in names.items() if each in alike]:
-                chosen = table.with_rows(rows.filter(pl.col("parameter").is_in(spellings)))
-                if len(set(map(header_key, spellings))) > 1:  # such as PM10-81102 and PM10-85101
-                    series = ["parameter", *["instrument"] * ("instrument" in rows)]
-                    instrument = pl.concat_str(series, separator=" ", ignore_nulls=True)
-                    chosen = chosen.with_rows(chosen.rows.with_columns(instrument=instrument))
-                parts[name] = _of_column(chosen, name if columns else "value", name)
-                taken += spellings
-                left -= chosen.rows.height
-        others = [text for text, name in names.items() if text not in taken]
-        self._held |= dict.fromkeys(others[:20])
-        self._skipping.pass_over(OTHER_PARAMETERS, left, others)
-        return parts
 
-
-def _has_several_pollutants(part: Table, layout: Layout) -> bool:
-    """Return whether the long table has rows of several pollutants, whichever this part has."""
-    names = {quantities.name_of(text) for text in part.parameters} & VALUE_COLUMNS.keys()
-    return len(names or (part.parameters if layout.is_agency else ())) > 1
+def _with_time_defaults(
+    table: Table, layout: Layout, options: ReadingOptions
+) -> tuple[Layout, ReadingOptions]:
+    """Return the layout with what the table says of its times, and the options with both."""
+    if not layout.is_agency:
+        stamps = layout.stamps or time_columns.stated_stamps(table)
+        clock = time_columns.stated_clock(table, options.timezone)
+        layout = replace(layout, stamps=stamps, clock=clock)
+    if options.date_order:
+        layout = replace(layout, date_order=None)
+    defaults = {name: getattr(layout, name) for name in ("timezone", "stamps", "date_order")}
+    filled = {name: getattr(options, name) or usual for name, usual in defaults.items()}
+    return layout, options.model_copy(update=filled)
 
 
 def _as_one(tables: Sequence[Table]) -> Table:
@@ -288,51 +263,6 @@ def _without_totals(rows: pl.DataFrame, skipping: Skipping) -> pl.DataFrame:
         return rows
     return skipping.drop(
         rows, pl.col(LINE).is_in(totals[LINE].to_list()), "a total, and no reading"
-    )
-
-
-def _of_column(table: Table, column: str, name: str) -> Table:
-    """Return the table with one column of values, and with that column's own unit and flags."""
-    pollutant = VALUE_COLUMNS[name].name
-    renamed = {column: pollutant, f"{name} unit": "unit"}
-    renamed |= {
-        n: n.removeprefix(f"{name} ") for n in table.rows.columns if n.startswith(f"{name} flag")
-    }
-    renamed = {old: new for old, new in renamed.items() if old in table.rows}
-    others = [n for n in table.rows.columns if n.partition(" ")[0] in VALUE_COLUMNS]
-    dropped = {*others, *renamed.values()} - renamed.keys()
-
-    def named(about: Mapping[str, str]) -> dict[str, str]:
-        return {renamed.get(n, n): text for n, text in about.items() if n not in dropped}
-
-    rows = table.rows.drop(dropped, strict=False).rename(renamed)
-    return replace(table, rows=rows, headers=named(table.headers), units=named(table.units))
-
-
-def _statistic(name: str, parts: Mapping[str, Table], layout: Layout) -> Statistic | None:
-    stated = quantities.statistic_of(parts[name].headers.get(VALUE_COLUMNS[name].name, ""))
-    if name == OZONE_8H and stated != "other":
-        return "8h"
-    is_mean = layout.is_agency or (name == O3.name and OZONE_8H in parts)
-    return stated or ("mean" if is_mean else None)
-
-
-def _other_pollutant(table: Table, name: str, layout: Layout) -> str | None:
-    """Return a fault if the values' header names another pollutant, or else the titles do."""
-    pollutant = VALUE_COLUMNS[name]
-    header = table.headers.get(pollutant.name, "")
-    if others := [each for each in quantities.substances(header) if each != pollutant.name]:
-        return f"The column {header!r} is of {quantities.labels(others)}, not {pollutant.label}."
-    is_named = quantities.substances(header) or quantities.name_of(header)
-    if layout.is_agency or "parameter" in table.rows or is_named:
-        return None
-    titles = [table.name, *(cell for row in table.preamble for cell in row)]
-    named = list(dict.fromkeys(each for title in titles for each in quantities.substances(title)))
-    if not named or pollutant.name in named:
-        return None
-    return (
-        f"The table's title says {quantities.labels(named)}, so its column {header!r} is not "
-        f"read as {pollutant.label}. If the title is wrong, name the column {pollutant.name}."
     )
 
 
