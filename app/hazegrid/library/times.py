@@ -48,7 +48,7 @@ def periods_of(
 
 
 def hours_ahead(rows: pl.DataFrame, year: int) -> int:
-    """Return the hours by which the readings' clocks are ahead of UTC, in winter.
+    """Return the hours by which the readings' clocks are ahead of UTC: the least, if they change.
 
     Times in UTC leave that open, so the zone of the middle station decides.
     """

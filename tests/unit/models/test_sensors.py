@@ -11,7 +11,7 @@ from hazegrid.science.sensors import health, purpleair
 from hazegrid.science.sensors.correction import Correction
 from hazegrid.science.sensors.instruments import ROWS, Instruments, Monitors
 from hazegrid.science.sensors.kriging import Residuals
-from hazegrid.science.sensors.reporting import Reporting
+from hazegrid.science.sensors.reporting import NearestReporting
 from hazegrid.science.time.periods import TRAITS
 
 HOURS, SENSORS, MONITORS = 96, 150, 12
@@ -42,7 +42,7 @@ def test_the_nearest_reporting_sites_are_those_of_a_full_search(seed, share):
     random = np.random.default_rng(seed)
     sites, points = (unit_vectors(*random.uniform(0, 2, (2, count))) for count in (80, 7))
     present = random.random((80, 9)) < share
-    near = Reporting(sites, present, 4, 120).nearest(points, np.arange(9)[None])
+    near = NearestReporting(sites, present, 4, 120).nearest(points, np.arange(9)[None])
     km = RADIUS_KM * np.linalg.norm(points[:, None] - sites, axis=2)
     for point, period in np.ndindex(7, 9):
         found = [n for n in np.argsort(km[point]) if present[n, period] and km[point, n] < 120]
@@ -56,7 +56,7 @@ def test_kriging_solves_its_system_and_leaves_no_edges():
     field, period = Residuals(sites, values, noise, 40, 300), np.zeros((1, 1), int)
 
     def at(points, count):
-        near = Reporting(sites, np.ones((60, 1), bool), count, 300).nearest(points, period)
+        near = NearestReporting(sites, np.ones((60, 1), bool), count, 300).nearest(points, period)
         return field.at(points, near, period).mean[:, 0]
 
     def correlation(a, b):

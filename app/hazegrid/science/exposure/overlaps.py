@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from shapely.affinity import translate
 
-from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.arrays import GOLDEN_RATIO, Floats, Ints
 from hazegrid.science.exposure.population import Population
 from hazegrid.science.geo import earth
 from hazegrid.science.geo.grid import Grid, Window, covered
@@ -19,7 +19,6 @@ Outline: TypeAlias = shapely.Geometry | None
 _TILE = 1024
 _MOST_REFINED_CELLS = 4_000_000
 _SAMPLED_CELLS, _SAMPLED_CELLS_A_FRAGMENT = 30_000, (32, 1000)
-_GOLDEN_RATIO = (5**0.5 + 1) / 2
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Fragment:
     people: Floats
 
 
-class Sample(NamedTuple):
+class SampledCells(NamedTuple):
     """Cells that stand for the area and the people of some shapes."""
 
     shape: Ints
@@ -43,11 +42,11 @@ class Sample(NamedTuple):
     """The km² and the people, as (2, cells)."""
 
 
-def _sampled(grid: Grid, tile: Window, fragment: Fragment, count: int) -> Sample:
+def _sampled(grid: Grid, tile: Window, fragment: Fragment, count: int) -> SampledCells:
     weights = np.array([fragment.km2, fragment.people])
     if len(fragment.cell) > 2 * count:
         # Even steps could fall into one column of the tile.
-        steps = (np.arange(count) + np.arange(1, count + 1) * _GOLDEN_RATIO % 1) / count
+        steps = (np.arange(count) + np.arange(1, count + 1) * GOLDEN_RATIO % 1) / count
         for row in weights:
             hits = np.searchsorted(sums := row.cumsum(), steps * sums[-1])
             row[:] = np.bincount(hits, minlength=len(row)) * sums[-1] / count
@@ -55,7 +54,9 @@ def _sampled(grid: Grid, tile: Window, fragment: Fragment, count: int) -> Sample
     down, across = np.divmod(fragment.cell[kept], tile.width)
     points = earth.unit_vectors(*grid.centre_of(down + tile.row, across + tile.column))
     known = np.isfinite(points[:, 0])
-    return Sample(np.full(known.sum(), fragment.shape), points[known], weights[:, kept[known]])
+    return SampledCells(
+        np.full(known.sum(), fragment.shape), points[known], weights[:, kept[known]]
+    )
 
 
 def fragments(
@@ -102,7 +103,7 @@ class Overlaps:
         """With `keep`, the fragments are cut once and stay in memory, for use on many maps."""
         self.grid, self.population = grid, population
         self._cells = [grid.whole.box if each is None else grid.to_cells(each) for each in shapes]
-        self._sample: Sample | None = None
+        self._sample: SampledCells | None = None
         self._kept = list(self._cut()) if keep else None
         self.overhanging_km2 = np.zeros(len(shapes))
         """The area of a shape that reaches beyond the grid, and 0 for the others."""
@@ -125,7 +126,7 @@ class Overlaps:
         return self._cut() if self._kept is None else self._kept
 
     @property
-    def sample(self) -> Sample:
+    def sample(self) -> SampledCells:
         """It is taken on the way through the tiles, so ask for it after those."""
         if not self._sample:
             deque(self._cut(), maxlen=0)
@@ -134,12 +135,12 @@ class Overlaps:
 
     def _cut(self) -> Iterator[tuple[Window, list[Fragment]]]:
         count = int(np.clip(_SAMPLED_CELLS // max(len(self), 1), *_SAMPLED_CELLS_A_FRAGMENT))
-        samples = [Sample(np.empty(0, np.int64), np.empty((0, 3)), np.empty((2, 0)))]
+        samples = [SampledCells(np.empty(0, np.int64), np.empty((0, 3)), np.empty((2, 0)))]
         for tile, cut in fragments(self.grid, self._cells, self.population):
             samples += [_sampled(self.grid, tile, fragment, count) for fragment in cut]
             yield tile, cut
         shape, points, weights = zip(*samples, strict=True)
-        self._sample = Sample(np.hstack(shape), np.vstack(points), np.hstack(weights))
+        self._sample = SampledCells(np.hstack(shape), np.vstack(points), np.hstack(weights))
 
     @property
     def nbytes(self) -> int:

@@ -21,7 +21,7 @@ from hazegrid.science.uncertainty.calibration import Calibration, DistanceScores
 from hazegrid.science.uncertainty.empty_days import EmptyDayScores
 from hazegrid.science.validation import scheme_scores, score_warnings
 from hazegrid.science.validation.folds import Scheme, Split
-from hazegrid.science.validation.held_out import HeldOut, joined, own_fit, variant
+from hazegrid.science.validation.held_out import HeldOut, fitting_errors, joined, variant
 from hazegrid.science.validation.metrics import Scores
 from hazegrid.science.validation.scheme_scores import SchemeScores
 from hazegrid.science.validation.training import Training
@@ -89,7 +89,7 @@ def fit_and_validate(
     readings = training.readings
     sensors, folds = with_sensors.learned(training, folds, calibrating)
     model, used = replace(model, sensors=sensors), [fold for n in calibrating for fold in folds[n]]
-    residuals = Calibration(readings, with_sensors.in_all_ways(used))
+    residuals = Calibration(readings, with_sensors.with_variants(used))
     bounds = [residuals.bounds(each) for each in folds]
     scores = [
         scheme_scores.summarise(training, each, held, period_labels).model_copy(
@@ -133,10 +133,9 @@ def _fit_to_all(training: Training, with_field: bool) -> tuple[FittedModel, list
     fit, readings = training.fit(), training.readings
     rows = readings[training.targets].keeping(fit.variables)
     field = error_field.fit(rows, training.seed) if with_field else None
+    errors, _ = fitting_errors(training, partial(fit.estimate, fit.prepare(readings)), rows)
     diagnostics = Diagnostics(
-        fitting=own_fit(training, partial(fit.estimate, fit.prepare(readings)), rows)[0].scores(),
-        fitted=fit.kind.describe(fit.state, rows),
-        screening=fit.verdicts,
+        fitting=errors.scores(), fitted=fit.kind.describe(fit.state, rows), screening=fit.verdicts
     )
     state = fit.state
     if fit.kind.needs.all_periods and np.ptp(rows.period):

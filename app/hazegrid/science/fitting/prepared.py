@@ -3,17 +3,16 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hazegrid.causes import Reason
 from hazegrid.science.arrays import Bools, Floats, Ints, groups
 from hazegrid.science.fitting import rises
+from hazegrid.science.fitting.asked import Asked
 from hazegrid.science.fitting.model import FittedModel
 from hazegrid.science.fitting.rises import Rises
-from hazegrid.science.forecasts.outlook import Ahead, Outlook
+from hazegrid.science.forecasts.outlook import Outlook, StationForecasts
 from hazegrid.science.inputs.columns import CovariateReader, Covariates
 from hazegrid.science.inputs.lag import StationIndex
 from hazegrid.science.inputs.samples import NO_STATION, Given, Places, Readings, evenly
@@ -53,15 +52,15 @@ class Estimates:
     possible_rise: Floats
     """What unconfirmed extremes add to each interval's upper end, in µg/m³."""
     absent: dict[str, Bools]
-    """Where each covariate had no value, for those that had a gap and were done without."""
+    """Where each covariate had no value, for those that an estimate did without."""
     empty_days: EmptyDayPart | None = None
     """What days without readings, or forecasts, add to the error scale."""
     places: Places | None = None
     """A row for each estimate, where `over` had to read each period's covariates."""
     sensor_km: Floats | None = None
-    """To the nearest sensor or proxy that has a say, if the model has any."""
+    """To the nearest sensor or proxy that is used, if the model has any."""
     evidence_km: Floats | None = None
-    """With those, how far off a monitor would leave the same error."""
+    """With sensors, the distance from a monitor at which the error would be the same without."""
 
     @property
     def error_km(self) -> Floats:
@@ -118,11 +117,11 @@ class PreparedModel:
         self._holds = model.domain.tester(covariates.columns) if model.domain else None
         self._varying = [n for n, column in enumerate(covariates.columns) if column.varies]
         # Of a variable's columns, the last is its value at the place and in the period.
-        self._own_columns = {column.variable: n for n, column in enumerate(covariates.columns)}
-        self._ahead = outlook and Ahead(
+        self._at_place = {column.variable: n for n, column in enumerate(covariates.columns)}
+        self._forecasts = outlook and StationForecasts(
             outlook, self._predictor.table(covariates, outlook.sites, outlook.periods)
         )
-        self._nbytes += self._ahead.nbytes if self._ahead else 0
+        self._nbytes += self._forecasts.nbytes if self._forecasts else 0
         self.lopsided = frozenset(periods) if outlook else self._predictor.with_excess
         """The periods whose intervals have a scale for each side."""
         measured = np.isin(readings.period, [each for each in periods if each not in self._empty])
@@ -210,7 +209,7 @@ class PreparedModel:
         With a threshold, it has the probability of exceeding that.
         """
         varying = places.covariates[:, None, self._varying] if self._varying else None
-        asked = _Asked(places, places.period[:, None], varying)
+        asked = Asked(places, places.period[:, None], varying)
         return self._finished(asked, self._bare(places), level, threshold)
 
     def over(
@@ -231,7 +230,7 @@ class PreparedModel:
             in_each = self.places(at.lon, at.lat, np.tile(periods, len(places)), given=at.given)
             return replace(self.estimate(in_each, level, threshold), places=in_each)
         varying = self._reader.varying(places.lon, places.lat, periods)
-        asked = _Asked(places, np.array([periods]), varying if self._varying else None)
+        asked = Asked(places, np.array([periods]), varying if self._varying else None)
         bands = self._predictor.over(places, asked.periods[0], varying)
         bare = self._within_reach(asked, bands, raise_to_zero(bands["value"]))
         return self._finished(asked, bare, level, threshold)
@@ -268,16 +267,17 @@ class PreparedModel:
         after["sensors"] = value = self._bare(places).bands["value"]
         after["peaks"] = value = self._peaks.add(*at, value.copy()) if self._peaks else value
         after["forecasts"] = value = value.copy()
-        if self._ahead:
-            self._ahead.add(*at, value)
+        if self._forecasts:
+            self._forecasts.add(*at, value)
         after["unconfirmed"] = self.estimate(places).bands["value"]
         steps = np.diff([self.by_kind(places), *after.values()], axis=0)
         return dict(zip(after, steps, strict=True))
 
     def _bare(self, places: Places, with_sensors: bool = True) -> Estimates:
+        """Return the estimates before peaks, extremes and intervals are added."""
         predicted = self._predictor.estimate(places, self._needs.allows_missing_covariates)
         return self._within_reach(
-            _Asked(places, places.period[:, None], None), *predicted, with_sensors
+            Asked(places, places.period[:, None], None), *predicted, with_sensors
         )
 
     def _spread(self, bare: Estimates, inflation: Floats) -> Spread | None:
@@ -287,7 +287,7 @@ class PreparedModel:
         return Spread(self.errors, bare.error_km, sd, inflation, excess, below, above)
 
     def _within_reach(
-        self, asked: "_Asked", bands: Bands, clipped: Bools, with_sensors: bool = True
+        self, asked: Asked, bands: Bands, clipped: Bools, with_sensors: bool = True
     ) -> Estimates:
         """Return the kind's own bands and what sensors add, with NaN beyond the network's reach."""
         if (km := bands.pop("nearest_km", None)) is None:
@@ -299,15 +299,16 @@ class PreparedModel:
             km, evidence_km = bands.pop("nearest_km"), bands.pop("evidence_km")
         if self.reach and len(km) and km[km.argmax()] > self.reach.km:
             # A station that is silent in this period still belongs to the network.
-            far = (km > self.reach.km) & asked.spread(self.reach.excludes(asked.places.points))
+            far = (km > self.reach.km) & asked.repeated(self.reach.excludes(asked.places.points))
             bands = {name: np.where(far, np.nan, band) for name, band in bands.items()}
             clipped &= ~far
+        no_rise = np.zeros(len(km))
         return Estimates(
-            bands, km, clipped, far, np.zeros(len(km)), {}, None, None, sensor_km, evidence_km
+            bands, km, clipped, far, no_rise, {}, sensor_km=sensor_km, evidence_km=evidence_km
         )
 
     def _finished(
-        self, asked: "_Asked", estimates: Estimates, level: float, threshold: float | None
+        self, asked: Asked, estimates: Estimates, level: float, threshold: float | None
     ) -> Estimates:
         """Add the peaks, the unconfirmed extremes, the intervals and the applicability."""
         of_kind, errors, at = estimates.bands, self.errors, (asked.places.points, asked.periods)
@@ -316,9 +317,9 @@ class PreparedModel:
         if self._peaks and asked.among(self._peaks.periods):
             self._peaks.add(*at, value)
         if len(inflation):
-            estimates.absent = self._absent(asked)
+            estimates.absent = asked.absent(self._at_place, self._varying)
         for name, where in self.covariates.stood_in(asked.places.given).items():
-            estimates.absent[name] = asked.spread(where)
+            estimates.absent[name] = asked.repeated(where)
         if self._inflations:
             periods = asked.periods.ravel().tolist()
             factors = [self._inflations.get(period, 1.0) for period in periods]
@@ -332,8 +333,8 @@ class PreparedModel:
             inflation = inflation.copy() if len(inflation) else np.ones(len(value))
             inflation[rows] = np.hypot(inflation[rows], part.scale[rows] / usual)
         spread = self._spread(estimates, inflation)
-        if self._ahead:
-            width = (ahead := self._ahead.add(*at, value))[:, 0] + ahead[:, 1]
+        if self._forecasts:
+            width = (ahead := self._forecasts.add(*at, value))[:, 0] + ahead[:, 1]
             spread = spread and replace(spread, ahead=ahead)
             # To a region, the coming weather is like an empty day's: the same error everywhere.
             unknown = width / max(-np.subtract(*errors.usual_ends), 1) if errors else width
@@ -345,7 +346,8 @@ class PreparedModel:
             bands["value"] = extremes[0].add(*at, value.copy())
             extremes[1].add(*at, estimates.possible_rise)
         if spread:
-            of_kind["error_scale"] = _add_intervals(estimates, value, spread, level, threshold)
+            rise = estimates.possible_rise
+            of_kind["error_scale"] = spread.add_bands(bands, value, rise, level, threshold)
         if self._holds:
             bands["applicable"] = self._applicable(self._holds, asked, estimates)
         if "excess" in of_kind:
@@ -356,9 +358,7 @@ class PreparedModel:
             bands["unconfirmed"] = bands["value"] - value
         return estimates
 
-    def _empty_day_part(
-        self, asked: "_Asked", days: Collection[int], value: Floats
-    ) -> EmptyDayPart:
+    def _empty_day_part(self, asked: Asked, days: Collection[int], value: Floats) -> EmptyDayPart:
         assert self._model.empty_day_errors
         part = EmptyDayPart(np.zeros(len(value)), np.zeros(len(value)))
         for day in days:
@@ -368,33 +368,15 @@ class PreparedModel:
         return part
 
     def _applicable(
-        self, holds: Callable[[Places], Floats], asked: "_Asked", estimates: Estimates
+        self, holds: Callable[[Places], Floats], asked: Asked, estimates: Estimates
     ) -> Floats:
-        value, domain = estimates.bands["value"], self._model.domain
+        domain = self._model.domain
         assert domain
-        if math.isfinite(value @ value):
-            inside = asked.spread(holds(asked.places))
-        else:
-            known = np.isfinite(value)
-            wanted = known.reshape(len(asked.places), -1).any(axis=1)
-            by_place = np.zeros(len(asked.places))
-            by_place[wanted] = holds(asked.places[np.flatnonzero(wanted)])
-            inside = np.where(known, asked.spread(by_place), np.nan)
+        inside = asked.where_estimated(holds, estimates.bands["value"])
         if asked.varying is not None:
             inside *= domain.within_ranges(asked.varying).ravel()
         inside *= estimates.error_km <= domain.km
         return inside
-
-    def _absent(self, asked: "_Asked") -> dict[str, Bools]:
-        absent = {}
-        for name, column in self._own_columns.items():
-            if column in self._varying and asked.varying is not None:
-                missing = np.isnan(asked.varying[..., self._varying.index(column)]).ravel()
-            else:
-                missing = asked.spread(np.isnan(asked.places.covariates[:, column]))
-            if missing.any():
-                absent[name] = missing
-        return absent
 
     def reasons(self, places: Places, estimates: Estimates) -> list[Reason | None]:
         """Return for each estimate why it has no value, if it has none."""
@@ -415,44 +397,3 @@ class PreparedModel:
         for row in np.flatnonzero(np.isnan(value)):
             reasons[row] = reasons[row] or Reason("No station has a value and every covariate.")
         return reasons
-
-
-def _add_intervals(
-    estimates: Estimates, confirmed: Floats, spread: Spread, level: float, threshold: float | None
-) -> Floats:
-    """Add the bounds and the probability to the estimates' bands, and return the error scale."""
-    bands, interval = estimates.bands, spread.around(confirmed, level)
-    bands["lower"], bands["upper"], above = *interval[:2], spread.errors.probability_above
-    if threshold is not None:
-        scale = interval.scale_towards(confirmed, threshold)
-        bands["probability_above"] = above(confirmed, scale, threshold)
-    if bands["value"] is not confirmed and len(rows := np.flatnonzero(estimates.possible_rise)):
-        if_true = spread[rows].around(confirmed[rows] + estimates.possible_rise[rows], level)
-        bands["upper"][rows], value = if_true.upper, bands["value"][rows]
-        if threshold is not None:  # an extreme is as likely true as false
-            chance = above(value, if_true.scale_towards(value, threshold), threshold)
-            bands["probability_above"][rows] = (bands["probability_above"][rows] + chance) / 2
-    return interval.scale
-
-
-class _Asked(NamedTuple):
-    """Places in periods. Their estimates run through one place's periods, and then the next's."""
-
-    places: Places
-    periods: Ints
-    """A column with each place's own period, or one row of periods for all places."""
-    varying: Floats | None
-    """The columns that vary, as (places, periods, columns), if there are any."""
-
-    def spread(self, by_place: NDArray[Any]) -> NDArray[Any]:
-        """Repeat each place's number for each of its periods."""
-        return by_place if self.periods.shape[1] == 1 else by_place.repeat(self.periods.shape[1])
-
-    def among(self, periods: Collection[int]) -> set[int]:
-        """Return those of some periods that are asked for."""
-        return set(self.periods.ravel().tolist()).intersection(periods) if periods else set()
-
-    def of(self, period: int) -> Ints:
-        """Return the positions of a period's estimates."""
-        rows, width = np.flatnonzero(self.periods == period), self.periods.shape[1]
-        return rows if width == 1 else np.arange(rows[0], width * len(self.places), width)

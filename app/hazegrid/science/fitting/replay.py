@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hazegrid.science.arrays import Bools, Floats, Ints
+from hazegrid.science.arrays import Bools, Floats, Ints, some_periods
 from hazegrid.science.fitting.model import FittedModel
 from hazegrid.science.fitting.prepared import PreparedModel
 from hazegrid.science.forecasts import skill
@@ -20,12 +20,11 @@ from hazegrid.science.forecasts.skill import LeadSkill, Skill
 from hazegrid.science.inputs import lag
 from hazegrid.science.inputs.columns import Covariates
 from hazegrid.science.inputs.covariates import Variable
-from hazegrid.science.inputs.samples import Places
+from hazegrid.science.inputs.samples import Places, Readings
 from hazegrid.science.inputs.sources import Source
 from hazegrid.science.validation.training import Training
 
-FEWEST_DAYS = 8
-
+_FEWEST_DAYS = 4
 _FOLDS, _HELD_OUT_SHARE, _FEWEST_STATIONS = 4, 1 / 8, 3
 _MOST_VALUES, _MOST_PERIODS = 700_000, 12_000
 """Of the stations and periods that one fold estimates from."""
@@ -47,16 +46,16 @@ class Replay:
     def last_fitted(self) -> int | None:
         """The end of the first half; None if the periods are too few to divide."""
         periods = np.unique(self.training.readings.period)
-        is_enough = len(periods) >= FEWEST_DAYS * self.past.timescales.per_day / 2
+        is_enough = len(periods) >= _FEWEST_DAYS * self.past.timescales.per_day
         return int(periods[len(periods) // 2]) if is_enough else None
 
     def by_lead(self, model: FittedModel, progress: Callable[[float], None]) -> list[LeadSkill]:
-        """Score each lead. The `model` lends its error in space to the held-out intervals."""
+        """Score each lead. The held-out intervals take their error in space from the `model`."""
         if (last := self.last_fitted) is None:
             return []
         past, issues = self.past, issue_times(self.past, self.horizon, last)
         forecaster = Forecaster.fit(past.until(last), self.horizon, self.with_runs)
-        runs, simpler = list(forecaster.runs), skill.simpler_forecasts(past, issues)
+        runs, simpler = forecaster.runs, skill.simpler_forecasts(past, issues)
         held_out = []
         for number, held in enumerate(self._folds()):
             progress(number / _FOLDS)
@@ -77,7 +76,7 @@ class Replay:
         return [scored(*each) for each in enumerate(forecaster(past, issues), 1)]
 
     def _folds(self) -> Iterator[Bools]:
-        """Yield which stations each holds out."""
+        """Yield the stations that each fold holds out."""
         count = len(self.past.sites)
         rank = np.random.default_rng(self.training.seed).permutation(count)
         for fold in range(min(_FOLDS, count) if count >= _FEWEST_STATIONS else 0):
@@ -86,11 +85,11 @@ class Replay:
     def _held_out(
         self, model: FittedModel, forecaster: Forecaster, last: int, issues: Ints, held: Bools
     ) -> dict[str, Floats]:
-        """Return their readings, forecasts and baselines, as (stations, issue times, leads)."""
+        """Return the `held` stations' readings, forecasts and baselines, by issue time and lead."""
         others, sites = self.past.only(~held), self.past.only(held)
         readings = self.training.readings
         most = min(_MOST_VALUES // len(held), _MOST_PERIODS) // self._span
-        issues = np.sort(np.random.default_rng(0).permutation(issues)[: max(most, 2)])
+        issues = some_periods(issues, max(most, 2))
         allowed = (readings.period <= last) & np.isin(readings.station, others.sites.station)
         fit = self.training.fit(allowed)
         state = fit.state
@@ -115,7 +114,7 @@ class Replay:
             tables[name] = np.broadcast_to(
                 _interpolated(table, others.sites, sites.sites)[..., None], shape
             )
-        raw = [skill.raw_layer(sites, list(forecaster.runs), issues, lead) for lead in leads]
+        raw = [skill.raw_layer(sites, forecaster.runs, issues, lead) for lead in leads]
         return tables | {name: np.stack([each[name] for each in raw], axis=-1) for name in raw[0]}
 
     @property
@@ -142,7 +141,7 @@ class Replay:
         )
         values = past.at(true.ravel())
         values[:, np.tile(steps > 0, len(issues))] = forecast[0]
-        given = Outlook(past.sites, new.ravel(), Forecast(values, values, values), 0).readings
+        given = Readings.of_table(past.sites, new.ravel(), values)
         outlook = Outlook(
             past.sites, new[:, steps > 0].ravel(), Forecast(*forecast), forecaster.shift
         )
@@ -168,7 +167,7 @@ class Replay:
 def _interpolated(table: Floats, sites: Places, places: Places) -> Floats:
     """Return each column of the sites' table at other places, by inverse distance."""
     columns = np.arange(table.shape[1])
-    known = Outlook(sites, columns, Forecast(table, table, table), 0).readings
+    known = Readings.of_table(sites, columns, table)
     rows = np.arange(len(places)).repeat(len(columns))
     asked = replace(places[rows], period=np.tile(columns, len(places)))
     return lag.slv(asked, known).reshape(len(places), -1)

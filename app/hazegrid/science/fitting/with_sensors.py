@@ -10,7 +10,7 @@ from hazegrid.science.sensors.fusion import SensorModel
 from hazegrid.science.uncertainty import calibration
 from hazegrid.science.uncertainty.calibration import Calibration
 from hazegrid.science.uncertainty.intervals import LEVEL
-from hazegrid.science.validation.held_out import HeldOut, joined, variant, verdicts
+from hazegrid.science.validation.held_out import HeldOut, joined, trust_losses, variant
 from hazegrid.science.validation.scheme_scores import SchemeScores, SensorScores
 from hazegrid.science.validation.training import Training
 
@@ -26,7 +26,7 @@ def learned(
     """Return the model of the training's sensors, and the folds with its narrowing."""
     if not training.sensors:
         return None, folds
-    trust = verdicts(training, [fold for each in folds for fold in each]).best()[1]
+    trust = trust_losses(training, [fold for each in folds for fold in each]).best()[1]
     narrowing = _narrowing(training.readings, [fold for n in calibrating for fold in folds[n]])
 
     def narrowed(fold: HeldOut) -> HeldOut:
@@ -38,14 +38,14 @@ def learned(
     return model, [list(map(narrowed, each)) for each in folds]
 
 
-def in_all_ways(folds: Sequence[HeldOut]) -> list[HeldOut]:
-    """A place may have a sensor, or some nearby, or none. The intervals must hold for each."""
+def with_variants(folds: Sequence[HeldOut]) -> list[HeldOut]:
+    """Return the folds with all, fewer and no sensors, since intervals must hold for each."""
     return [*folds, *(other for fold in folds for other in fold.others.values())]
 
 
 def _narrowing(readings: Readings, folds: Sequence[HeldOut]) -> float:
     """Return the factor on the error scale at which intervals with sensors hold as without."""
-    if not (errors := Calibration(readings, in_all_ways(folds)).error_model()):
+    if not (errors := Calibration(readings, with_variants(folds)).error_model()):
         return 1
 
     def needed(rows: HeldOut) -> float:
@@ -61,7 +61,7 @@ def _narrowing(readings: Readings, folds: Sequence[HeldOut]) -> float:
 
 
 def add_coverage(scores: SchemeScores, folds: Sequence[HeldOut], residuals: Calibration) -> None:
-    """Fill in that of the scores with fewer sensors, and with none."""
+    """Add the intervals' coverage to the scores with fewer sensors, and to those with none."""
     for name in SensorScores.model_fields:
         if beside := getattr(scores, name):
             observed = residuals.readings.value[joined(folds).rows]

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hazegrid.science import compiled
-from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.arrays import Floats, Ints, Table
 from hazegrid.science.forecasts.forecaster import Forecast, Forecaster
 from hazegrid.science.forecasts.past import Past
-from hazegrid.science.forecasts.predictors import Table
 from hazegrid.science.geo.earth import RADIUS_KM
 from hazegrid.science.inputs.samples import Places, Readings
 from hazegrid.science.models.auto.loops import nearest_sites
 
-# A station's own forecast holds within about the first. The size of the error is that of the
-# stations around, and beyond the last it is that of the whole network.
-_OWN_KM, _AROUND_KM, _NETWORK_KM = 1.0, 10.0, 300.0
+_STATION_KM = 1.0
+"""Within about this distance, a place takes its station's forecast."""
+_AROUND_KM, _NETWORK_KM = 10.0, 300.0
+"""An interval is as wide as at the stations around, or far from them as in the whole network."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Outlook:
 
     @classmethod
     def issued(cls, forecaster: Forecaster, past: Past, issues: Ints) -> list["Outlook"]:
-        """Return that of each issue time, for all leads."""
+        """Return an outlook for each issue time, with all the leads."""
         tables = np.stack(list(forecaster(past, issues)), axis=-1)
         leads = np.arange(forecaster.horizon) + 1
         return [
@@ -40,9 +40,7 @@ class Outlook:
     @property
     def readings(self) -> Readings:
         """The forecasts, in the form of readings without covariates."""
-        column, site = np.nonzero(np.isfinite(self.forecast.value).T)
-        at, value = self.sites[site], self.forecast.value[site, column]
-        return Readings(at.lon, at.lat, self.periods[column], at.station, at.covariates, value)
+        return Readings.of_table(self.sites, self.periods, self.forecast.value)
 
     def of(self, periods: Ints) -> "Outlook":
         """Return some of its periods, for the stations that have a forecast in any of them."""
@@ -53,7 +51,7 @@ class Outlook:
         )
 
 
-class Ahead:
+class StationForecasts:
     """Keeps each station's forecast at its own place, and carries its interval to other places."""
 
     def __init__(self, outlook: Outlook, estimates: Table) -> None:
@@ -97,7 +95,7 @@ def _add(
             square = 0.0
             for axis in range(3):
                 square += (RADIUS_KM * (axes[axis, site] - points[place, axis])) ** 2
-            at_site[rank] = 1 / (1e-3 + (square / _OWN_KM**2) ** 2)
+            at_site[rank] = 1 / (1e-3 + (square / _STATION_KM**2) ** 2)
             around[rank] = _NETWORK_KM**2 / (square + _AROUND_KM**2)
         for n, column in enumerate(columns[place % len(columns)]):
             change, count, below, above, total = 0.0, 1.0, usual[column, 1], usual[column, 2], 1.0

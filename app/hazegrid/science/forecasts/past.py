@@ -32,13 +32,41 @@ class Timescales(NamedTuple):
     persistence: float
     """The share of a departure from the recent mean that is usually left a period later."""
     per_day: int
+    baseline: int
+    """The periods in the recent mean that forecasts are scored against."""
+
+    @property
+    def has_daily_cycle(self) -> bool:
+        return self.per_day > 1
 
 
 TIMESCALES: dict[str, Timescales] = {
     "hour": Timescales(
-        72, 336, 120, 24, (1, 3), (6, 24), (0, 3, 6, 12, 24, 48), (30, 120, 300), 0.94, 24
+        horizon=72,
+        window=336,
+        half_life=120,
+        fresh=24,
+        lags=(1, 3),
+        short_half_lives=(6, 24),
+        run_lags=(0, 3, 6, 12, 24, 48),
+        upwind_km=(30, 120, 300),
+        persistence=0.94,
+        per_day=24,
+        baseline=168,
     ),
-    "day": Timescales(7, 42, 14, 7, (1, 2), (3, 7), (0, 1, 2), (120, 300, 700, 1500), 0.55, 1),
+    "day": Timescales(
+        horizon=7,
+        window=42,
+        half_life=14,
+        fresh=7,
+        lags=(1, 2),
+        short_half_lives=(3, 7),
+        run_lags=(0, 1, 2),
+        upwind_km=(120, 300, 700, 1500),
+        persistence=0.55,
+        per_day=1,
+        baseline=30,
+    ),
 }
 
 
@@ -56,9 +84,9 @@ class Past:
     def of(
         cls, readings: Readings, last: int, length: str, runs: Callable[[Places], RunValues]
     ) -> "Past":
-        """Lay out readings up to a period. `runs` gives what reads the runs at some places."""
+        """Return the readings, which end by the `last` period. `runs` makes a reader of runs."""
         readings = readings.keeping([])[np.argsort(-readings.period, kind="stable")]
-        _, newest, row = np.unique(readings.station, True, True)
+        _, newest, row = np.unique(readings.station, return_index=True, return_inverse=True)
         first = int(readings.period.min(initial=last))
         value = np.full((len(newest), last - first + 1), np.nan)
         value[row, readings.period - first] = readings.value.clip(0)

@@ -1,6 +1,6 @@
 """How forecasts compare with the readings that followed, and with simpler forecasts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from hazegrid.science.arrays import Floats, Ints
 from hazegrid.science.forecasts.forecaster import Forecast
 from hazegrid.science.forecasts.past import Past
-from hazegrid.science.forecasts.predictors import Run
+from hazegrid.science.forecasts.terms import Run
 from hazegrid.science.validation.contingency import Contingency, contingency
 from hazegrid.science.validation.metrics import Scores, score
 
@@ -64,7 +64,7 @@ class LeadSkill(BaseModel):
 def simpler_forecasts(past: Past, issues: Ints) -> dict[str, Floats]:
     """Return persistence and the recent mean, as (stations, issue times)."""
     stop = issues - past.first + 1
-    start = (stop - (30 if past.timescales.per_day == 1 else 168)).clip(0)
+    start = (stop - past.timescales.baseline).clip(0)
     sums = np.pad(
         [np.nan_to_num(past.value), np.isfinite(past.value)], [(0, 0), (0, 0), (1, 0)]
     ).cumsum(axis=2)
@@ -72,7 +72,7 @@ def simpler_forecasts(past: Past, issues: Ints) -> dict[str, Floats]:
     return {"persistence": past.at(issues), "recent_mean": total / np.where(count, count, np.nan)}
 
 
-def raw_layer(past: Past, runs: list[Run], issues: Ints, lead: int) -> dict[str, Floats]:
+def raw_layer(past: Past, runs: Sequence[Run], issues: Ints, lead: int) -> dict[str, Floats]:
     """Return the run of the pollutant as it is, if there is one."""
     name = next((run.name for run in runs if run.is_pollutant), None)
     return {"raw_layer": past.of_run(name, issues, lead)} if name else {}

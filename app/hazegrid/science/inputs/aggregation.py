@@ -80,8 +80,8 @@ def of_one_layer(
 ) -> None:
     """Write what `columns` gives for periods with one layer each, into (places, periods).
 
-    `values` is (places, layers), and `indexes` picks the periods of a run. `layers` has the layer
-    of each period in that run, or -1 to leave it as it is, and `factors` what shares out a sum.
+    `values` is (places, layers), and `indexes` picks the periods of a group. `layers` has the
+    layer of each period in that group, or -1 to leave it as it is. `factors` share out a sum.
     """
     steps = periods[indexes] % len(layers)
     for place in range(len(values)):

@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import Field
 
 from hazegrid.errors import Invalid, listing
-from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.arrays import Floats, Ints, commonest
 from hazegrid.science.inputs.covariates import Variable
 from hazegrid.science.inputs.samples import Given, Places
 
@@ -73,12 +73,11 @@ class Attribute(Variable, frozen=True):
         return attribute._with_stand_in(attribute.encoded(values))
 
     def _with_stand_in(self, values: Floats) -> Self:
-        """Rare gaps cost few stations, and validation could not tell what filling them costs."""
+        """Add a stand-in if gaps are common. With few, validation could not measure its error."""
         known = values[np.isfinite(values)]
         if not 0 < len(known) <= (1 - _COMMON_GAPS) * len(values):
             return self
-        codes, counts = np.unique(known, return_counts=True)
-        usual = codes[counts.argmax()] if self.categories else np.median(known)
+        usual = commonest(known) if self.categories else np.median(known)
         return self.model_copy(update={"stand_in": float(usual)})
 
     def encoded(self, values: Values, where: Describe = _row) -> Floats:
@@ -94,7 +93,7 @@ class Attribute(Variable, frozen=True):
         return codes
 
     def codes(self, values: Values) -> tuple[Floats, pl.Series]:
-        """Return the categories' codes, with NaN for others; and which of those are no gaps."""
+        """Return the categories' codes or NaN, and where the text is no category and no gap."""
         text, known = _text(values), _keys(pl.Series(list(self.categories), dtype=pl.String))
         codes = _keys(text).replace_strict(known, list(self.categories.values()), default=None)
         return np.array(codes.cast(pl.Float64), float), codes.is_null() & ~_is_gap(text)

@@ -1,6 +1,6 @@
 """The columns of covariates that a kind needs, at any places: for training, points and maps."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -8,12 +8,12 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from hazegrid.causes import Reason
-from hazegrid.science.arrays import FEW, Bools, Floats, Ints, groups
+from hazegrid.science.arrays import FEW, Bools, Floats, Ints, distinct_places, groups
 from hazegrid.science.geo import earth
 from hazegrid.science.geo.cubes import LayerStore
 from hazegrid.science.geo.grid import Grid, Window
 from hazegrid.science.inputs.attributes import Attribute, StationValues
-from hazegrid.science.inputs.covariates import OpenRaster, Sampler, Variable
+from hazegrid.science.inputs.covariates import TRANSFORMS, OpenRaster, Sampler, Variable
 from hazegrid.science.inputs.needs import Needs
 from hazegrid.science.inputs.samples import (
     NO_STATION,
@@ -26,21 +26,15 @@ from hazegrid.science.inputs.samples import (
 )
 from hazegrid.science.inputs.sources import Source, Sources
 from hazegrid.science.inputs.surroundings import Proximity, Surroundings
-from hazegrid.science.inputs.timeline import RUN, Timeline
+from hazegrid.science.inputs.varying import CUBE_PERIODS, VaryingReader
 
 _USUAL_LAYERS = 24
-_TRANSFORMS: dict[str, Callable[[Floats], Floats]] = {
-    "none": np.asarray,
-    "log1p": np.log1p,
-    "log": np.log,
-    "sqrt": np.sqrt,
-}
 
 
 class TrainedLayers(dict[int, dict[str, Source]]):
     """The sources of the trained periods, which must not change.
 
-    It remembers what takes a walk through all of them, for every `Covariates` that is given it.
+    It caches the results that need all the periods, so that many `Covariates` can share them.
     """
 
     def __init__(self, sources: Sources) -> None:
@@ -144,7 +138,7 @@ class Covariates:
         continuous = [v.name for v in steady if v.kind == "continuous" and v in self._of_layers]
         around = (Column(name, radius_km=km) for km in self.needs.radii_km for name in continuous)
         at_place = (
-            Column(v.name, v.kind == "categorical", lag, categories=_words(v))
+            Column(v.name, v.kind == "categorical", lag, categories=_category_names(v))
             for lag in self.needs.lags
             for v in steady
         )
@@ -169,13 +163,13 @@ class Covariates:
             return variable, next(iter(self._trained.values()))[variable.name]
         return variable.model_copy(update={"aggregate": "mean"}), self._trained.usual(variable.name)
 
-    def timeline(self) -> Timeline | None:
+    def varying_reader(self) -> VaryingReader | None:
         """Return what reads the columns that vary from cubes, if there are any."""
         names = {column.variable for column in self.columns if column.varies}
         if not (names and isinstance(self.open_raster, LayerStore)):
             return None
         changing = [variable for variable in self.variables if variable.name in names]
-        return Timeline(changing, self.sources, self.trained, self.open_raster)
+        return VaryingReader(changing, self.sources, self.trained, self.open_raster)
 
     def added_to(self, places: PlacesT) -> PlacesT:
         """Return stations' places, of any periods, with their covariates."""
@@ -195,8 +189,8 @@ class Covariates:
     def measure(self, lon: Floats, lat: Floats, table: Floats) -> None:
         """Write the columns that are measured from features into the places' table."""
         if self.surroundings:
-            sites, site = _distinct(lon, lat)
-            measured = self.surroundings.at(*sites)
+            sites, site = distinct_places(lon, lat)
+            measured = self.surroundings.at(lon[sites], lat[sites])
             for number, column in enumerate(self.columns):
                 if column.variable in measured:
                     table[:, number] = measured[column.variable][site]
@@ -227,7 +221,7 @@ class Covariates:
 
 
 class CovariateReader:
-    """Reads covariates again and again. It keeps what it has opened for each period."""
+    """Reads covariates at places, and keeps the layers that it has opened for later calls."""
 
     def __init__(self, covariates: Covariates) -> None:
         self._covariates, columns = covariates, covariates.columns
@@ -236,9 +230,9 @@ class CovariateReader:
         by_use = groupby(shared, lambda column: column.usual)
         self._shared = [covariates.sampler(list(each), 0) for _, each in by_use]
         self._of_period = columns[len(shared) :]
-        self._timeline = covariates.timeline()
+        self._from_cubes = covariates.varying_reader()
         self._by_period: dict[int, Sampler] = {}
-        transforms = {each.name: _TRANSFORMS[each.transform] for each in covariates.variables}
+        transforms = {each.name: TRANSFORMS[each.transform] for each in covariates.variables}
         self._at_place = [
             (number, column.variable, transforms[column.variable])
             for number, column in enumerate(columns)
@@ -251,7 +245,7 @@ class CovariateReader:
         sources = self._covariates.sources
         first = next(iter(sources.values()), {})
         layers = [len(first[c.variable].parts) for c in self._of_period if c.variable in first]
-        in_cubes = self._timeline and len(sources) > RUN and max(layers, default=0) <= 1
+        in_cubes = self._from_cubes and len(sources) > CUBE_PERIODS and max(layers, default=0) <= 1
         of_period = 300 * len(layers) if in_cubes else 4000 * sum(layers)
         return sum(sampler.nbytes for sampler in self._shared) + len(sources) * of_period
 
@@ -264,7 +258,8 @@ class CovariateReader:
         given: Given | None = None,
     ) -> Places:
         """Return places without stations, with their covariates. `wait` is as for a `Sampler`."""
-        (numbers := np.empty((2, len(lon)), np.int64))[0], numbers[1] = period, NO_STATION
+        numbers = np.empty((2, len(lon)), np.int64)
+        numbers[0], numbers[1] = period, NO_STATION
         period, station = numbers[0], numbers[1]
         at = self._sampled_at(lon, lat)
         tables = [sampler(*at, wait) for sampler in self._shared]
@@ -275,7 +270,7 @@ class CovariateReader:
         points = earth.flat_unit_vectors(lon, lat)
         self._covariates.measure(*at, table)
         if given is not None:
-            self._put(given, table)
+            self._write_given(given, table)
         return Places(
             lon,
             lat,
@@ -288,7 +283,7 @@ class CovariateReader:
             given=given,
         )
 
-    def _put(self, given: Given, table: Floats) -> None:
+    def _write_given(self, given: Given, table: Floats) -> None:
         """Write the values that places bring over those of the layers."""
         names, stood_in = set(given.dtype.names or ()), self._covariates.stood_in(given)
         with np.errstate(all="ignore"):
@@ -309,33 +304,34 @@ class CovariateReader:
         """Return stations' places, of any periods, with their covariates."""
         at, tables = self._sampled_at(places.lon, places.lat), []
         if self._shared:
-            sites, site = _distinct(*at)
-            tables = [each(*sites)[site] for each in self._shared]
+            sites, site = distinct_places(*at)
+            tables = [each(at[0][sites], at[1][sites])[site] for each in self._shared]
         table = np.hstack([*tables, self._of_periods(*at, places.period, wait=True)])
         covariates = self._covariates
         covariates.measure(*at, table)
         if (given := covariates.of_stations(places)) is not None:
-            self._put(given, table)
+            self._write_given(given, table)
         return replace(places, covariates=table, columns=covariates.columns, scene=covariates.scene)
 
     def _of_periods(self, lon: Floats, lat: Floats, period: Ints, wait: bool) -> Floats:
         """Return the columns that depend on the period, with each place in its own."""
         if len(period) == 1 or (len(period) and (period == period[0]).all()):
-            if not self._timeline:
+            if not self._from_cubes:
                 return self._sampler(period.item(0), wait)(lon, lat, wait)
             return self._over(lon, lat, period[:1], wait)[:, :, 0].T
         table = np.empty((len(lon), len(self._of_period)))
-        if not self._timeline:
+        if not self._from_cubes:
             for each, rows in groups(period) if self._of_period else ():
                 table[rows] = self._sampler(each, wait)(lon[rows], lat[rows], wait)
         elif len(lon) <= FEW:
             for row in (slice(n, n + 1) for n in range(len(lon))):
                 table[row] = self._of_periods(lon[row], lat[row], period[row], wait)
         else:
-            for _, rows in groups(period // RUN):
-                sites, site = _distinct(lon[rows], lat[rows])
+            for _, rows in groups(period // CUBE_PERIODS):
+                sites, site = distinct_places(lon[rows], lat[rows])
+                at = lon[rows[sites]], lat[rows[sites]]
                 periods, index = np.unique(period[rows], return_inverse=True)
-                table[rows] = self._over(*sites, periods, wait)[:, site, index].T
+                table[rows] = self._over(*at, periods, wait)[:, site, index].T
         return table
 
     def _over(self, lon: Floats, lat: Floats, periods: Ints, wait: bool) -> Floats:
@@ -343,8 +339,8 @@ class CovariateReader:
         table = np.full((len(self._of_period), len(lon), len(periods)), np.nan)
         left: Sequence[int] = range(len(periods) if self._of_period else 0)
         # One period's map needs only that period's layers, and a cube has many more.
-        if self._timeline and (len(periods) > 1 or len(lon) <= FEW):
-            left = self._timeline.fill(table, lon, lat, periods, wait)
+        if self._from_cubes and (len(periods) > 1 or len(lon) <= FEW):
+            left = self._from_cubes.fill(table, lon, lat, periods, wait)
         for index in left:
             table[:, :, index] = self._sampler(periods.item(index), wait)(lon, lat, wait).T
         return table
@@ -362,13 +358,7 @@ class CovariateReader:
         return grid.centre_of(*grid.cell_of(lon, lat)) if grid else (lon, lat)
 
 
-def _words(variable: Variable) -> tuple[str, ...]:
+def _category_names(variable: Variable) -> tuple[str, ...]:
     """Return the names of an attribute's categories, unless they are the codes themselves."""
     categories = variable.categories if isinstance(variable, Attribute) else {}
     return () if all(name.lstrip("-").isdigit() for name in categories) else tuple(categories)
-
-
-def _distinct(lon: Floats, lat: Floats) -> tuple[tuple[Floats, Floats], Ints]:
-    """Return the different places, and which of them each place is."""
-    sites, site = np.unique(lon + 1j * lat, return_inverse=True)
-    return (sites.real.copy(), sites.imag.copy()), site

@@ -20,6 +20,11 @@ Kind = Literal["continuous", "categorical"]
 Transform = Literal["none", "log1p", "log", "sqrt"]
 OpenRaster = Callable[[str], Raster]
 
+TRANSFORMS: dict[Transform, Callable[[Floats], Floats]]
+TRANSFORMS = {"none": np.asarray, "log1p": np.log1p, "log": np.log, "sqrt": np.sqrt}
+INVERSES: dict[Transform, Callable[[Floats], Floats]]
+INVERSES = {"none": np.asarray, "log1p": np.expm1, "log": np.exp, "sqrt": np.square}
+
 _DISC_POINTS = 13
 _BATCH_POINTS = 100_000
 _MOST_LAYERS_APART = 12

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from hazegrid.science import compiled
-from hazegrid.science.arrays import FEW, Floats, Ints, groups
+from hazegrid.science.arrays import FEW, Floats, Ints, distinct_places, groups
 from hazegrid.science.geo.earth import RADIUS_KM
 from hazegrid.science.geo.nearest import nearest_other_km
 from hazegrid.science.inputs.samples import Places, Readings
@@ -168,7 +168,6 @@ def slv(places: Places, readings: Readings, k: int = DEFAULT_K) -> Floats:
 
 def sites_of(readings: Readings) -> Readings:
     """Return one row for each place at which a station has stood, all in period 0."""
-    # Sorting complex numbers is far quicker than sorting rows.
-    place = np.unique(readings.lon + 1j * readings.lat, return_inverse=True)[1]
+    _, place = distinct_places(readings.lon, readings.lat)
     _, first = np.unique(readings.station * (place.max(initial=0) + 1) + place, return_index=True)
     return replace(readings[first], period=np.zeros_like(first))

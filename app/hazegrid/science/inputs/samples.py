@@ -154,6 +154,13 @@ class Readings(Places):
             station = rows["station_id"].rank("dense").cast(pl.Int64).to_numpy() - 1
         return cls(lon, lat, ordinal, station, np.empty((rows.height, 0)), value)
 
+    @classmethod
+    def of_table(cls, sites: Places, periods: Ints, table: Floats) -> "Readings":
+        """Return the values in a table of (sites, periods), period by period, without its gaps."""
+        column, site = np.nonzero(np.isfinite(table).T)
+        at = sites[site]
+        return cls(at.lon, at.lat, periods[column], at.station, at.covariates, table[site, column])
+
 
 def thinned(period: Ints, most: int) -> Ints:
     """Return at most about so many rows, spread evenly. Periods are kept whole where they fit."""

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.arrays import Floats, Ints, commonest
 from hazegrid.science.fitting.means import Days
 from hazegrid.science.fitting.prepared import PreparedModel
-from hazegrid.science.geo.earth import RADIUS_KM, unit_vectors
+from hazegrid.science.geo.earth import chord_to_km, unit_vectors
 from hazegrid.science.inputs.columns import CovariateReader
 from hazegrid.science.inputs.samples import Places, Readings, evenly
 from hazegrid.science.inspection.trials import Sample, as_given, columns_of, samples
@@ -93,7 +93,8 @@ def explain(
     both = np.vstack(tables), np.vstack([each.places.covariates for each in some])
     variables, covariates = {each.name: each for each in model.covariates.variables}, []
     for (name, numbers), adds in zip(columns.items(), by_covariate, strict=True):
-        usual = [_usual(table[:, numbers[-1]], name in here.classes) for table in both]
+        usual_of = commonest if name in here.classes else _mean
+        usual = [usual_of(table[:, numbers[-1]]) for table in both]
         value, among = as_given(variables[name], np.array(usual))
         covariates.append(CovariatePart(name, float(adds), value, among))
     near = []
@@ -113,11 +114,9 @@ def _in_periods(model: PreparedModel, place: Places, periods: Ints) -> Places:
     return model.places(at.lon, at.lat, periods, given=at.given)
 
 
-def _usual(values: Floats, is_class: bool) -> float:
-    if not len(values := values[np.isfinite(values)]):
-        return np.nan
-    classes, counts = np.unique(values, return_counts=True)
-    return float(classes[counts.argmax()] if is_class else values.mean())
+def _mean(values: Floats) -> float:
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if len(known) else np.nan
 
 
 def _steps(sample: Sample, place: Places) -> Floats:
@@ -140,7 +139,7 @@ def _stations(
     count: int,
     baseline: float,
 ) -> list[StationPart]:
-    """Return the parts of the nearest stations that have a say."""
+    """Return the parts of the nearest stations that change the estimate."""
     model, asked = some[0].model, np.array([period for _, each in parts for period in each])
     kind, periods = model.fitted.kind, np.sort(asked)[evenly(len(asked), _PERIODS)]
     present = np.unique(readings.period)
@@ -153,7 +152,7 @@ def _stations(
     order = np.argsort(chord, kind="stable")
     first = order[np.sort(np.unique(rows.station[order], return_index=True)[1])]
     near, far = np.split(rows.station[first], [_NEAR_STATIONS])
-    sites, km = rows[first[:count]], 2 * RADIUS_KM * np.arcsin(chord[first[:count]] / 2)
+    sites, km = rows[first[:count]], chord_to_km(chord[first[:count]])
 
     sites = replace(sites, given=model.covariates.of_stations(sites))
     expected = baseline + np.array([_rise(some, sites[n : n + 1]) for n in range(len(sites))])
@@ -171,6 +170,7 @@ def _stations(
     here = CovariateReader(covariates).places(at.lon, at.lat, periods, given=at.given)
 
     def estimate(silenced: Sequence[int]) -> float:
+        """Return the estimate if these stations read just what is expected of them."""
         value = rows.value.copy()
         for n in silenced:
             of_station = rows.station == sites.station[n]
@@ -185,7 +185,7 @@ def _stations(
         adds += (whole - estimate(every) - adds.sum()) * np.abs(adds) / total
     in_asked, found = np.isin(readings.period, asked), []
     for n, part in zip(every, adds.tolist(), strict=True):
-        reading = _usual(readings.value[in_asked & (readings.station == sites.station[n])], False)
+        reading = _mean(readings.value[in_asked & (readings.station == sites.station[n])])
         found.append(
             StationPart(sites.station.item(n), part, km.item(n), reading, expected.item(n))
         )
@@ -200,4 +200,4 @@ def _rise(some: Sequence[Sample], site: Places) -> float:
     for each in some:
         there = _in_periods(each.model, site, each.places.period)
         rises.append(each.swapped(there, np.ones((1, *there.covariates.shape), bool)) - each.values)
-    return _usual(np.hstack(rises), False)
+    return _mean(np.hstack(rises))

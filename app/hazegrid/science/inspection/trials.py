@@ -8,18 +8,16 @@ from itertools import groupby
 import numpy as np
 from scipy.spatial import KDTree
 
-from hazegrid.science.arrays import Bools, Floats, Ints
+from hazegrid.science.arrays import GOLDEN_RATIO, Bools, Floats, Ints
 from hazegrid.science.fitting.means import Days
 from hazegrid.science.fitting.prepared import PreparedModel
 from hazegrid.science.geo.grid import Window
 from hazegrid.science.inputs.attributes import Attribute
-from hazegrid.science.inputs.covariates import Variable
+from hazegrid.science.inputs.covariates import INVERSES, Variable
 from hazegrid.science.inputs.samples import Places, Scene, evenly
 
 # A kind that looks at a cell's neighbours works through a whole tile for each trial.
 _COST_OF_A_SCENE = 60
-_GOLDEN_RATIO = (5**0.5 + 1) / 2
-_INVERSES = {"none": np.positive, "log1p": np.expm1, "log": np.exp, "sqrt": np.square}
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ def samples(parts: Sequence[Days], budget: int, least: int = 1) -> Iterator[Samp
     site = np.tile(site, max(min(least, budget) // len(site), 1))
     when = [(n, period) for n, (_, periods) in enumerate(parts) for period in periods]
     # Even steps would give each season to one corner of the network.
-    turn = np.argsort(np.arange(len(site)) * _GOLDEN_RATIO % 1)
+    turn = np.argsort(np.arange(len(site)) * GOLDEN_RATIO % 1)
     pairs = zip(turn, (when[n * len(when) // len(site)] for n in range(len(site))), strict=True)
     for part, group in groupby(pairs, lambda pair: pair[1][0]):
         rows, periods = np.array([(site[n], period) for n, (_, period) in group]).T
@@ -113,4 +111,4 @@ def as_given(variable: Variable, values: Floats) -> list[float | str]:
     """Return a column's values in the variable's unit, or as the names of its categories."""
     categories = variable.categories if isinstance(variable, Attribute) else {}
     names = {code: name for name, code in categories.items()}
-    return [names.get(each, each) for each in _INVERSES[variable.transform](values).tolist()]
+    return [names.get(each, each) for each in INVERSES[variable.transform](values).tolist()]

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from hazegrid.science.arrays import Bools, Floats, Ints
+from hazegrid.science.arrays import Bools, Floats, Ints, Table
 from hazegrid.science.sensors.correction import Corrected, Correction
-from hazegrid.science.sensors.instruments import Monitors, Table
+from hazegrid.science.sensors.instruments import Monitors
 from hazegrid.science.sensors.kriging import Residuals, nearest_km
-from hazegrid.science.sensors.reporting import Reporting
+from hazegrid.science.sensors.reporting import NearestReporting
 
 REACH_KM = 300
 _SITES, _MONITOR_NOISE = 16, 0.02
@@ -40,7 +40,7 @@ class SensorModel(Correction, frozen=True):
     narrowing: float = Field(1, gt=0, description="A further factor on the error, beside a sensor")
 
 
-class Shown(NamedTuple):
+class SensorSignal(NamedTuple):
     """What the sensors show at some places. The first two are in logarithms above the shift."""
 
     difference: Floats
@@ -51,15 +51,15 @@ class Shown(NamedTuple):
 
 @dataclass(frozen=True)
 class Differences:
-    """Those of the sensors and then of the monitors, in some periods."""
+    """How far each site's readings are from the monitors' estimate: sensors, then monitors."""
 
     periods: Ints
     points: Floats
     values: Table
     weight: Table
     """The sensors' alone."""
-    search: Reporting
-    sensor_search: Reporting
+    search: NearestReporting
+    sensor_search: NearestReporting
 
     @classmethod
     def of(
@@ -69,19 +69,19 @@ class Differences:
         sensors, weight = corrected.sensors, corrected.record.weight[:, wanted]
         values = corrected.logs[:, wanted] - np.log(estimates + corrected.shift)
         values[~(weight > 0) | ~used[:, None]] = np.nan
-        sensor_search = Reporting(sensors.points, np.isfinite(values), 1, REACH_KM)
+        sensor_search = NearestReporting(sensors.points, np.isfinite(values), 1, REACH_KM)
         points = np.vstack([sensors.points, monitors.points])
         values = np.ascontiguousarray(np.vstack([values, 0 * monitors.value[:, wanted]]), "f4")
-        search = Reporting(points, np.isfinite(values), _SITES + 1, REACH_KM)
+        search = NearestReporting(points, np.isfinite(values), _SITES + 1, REACH_KM)
         return cls(sensors.periods[wanted], points, values, weight, search, sensor_search)
 
     def field(self, kernel: Kernel) -> Residuals:
-        """Return them with the noise that a kernel and their weights give."""
+        """Return the differences, ready for kriging. A lower weight means more noise."""
         noise = np.full(self.values.shape, _MONITOR_NOISE, np.float32)
         noise[: len(self.weight)] = kernel.noise / self.weight.clip(1e-3)
         return Residuals(self.points, self.values, noise, kernel.range_km, REACH_KM)
 
-    def at(self, points: Floats, periods: Ints, fields: list[Residuals]) -> list[Shown]:
+    def at(self, points: Floats, periods: Ints, fields: list[Residuals]) -> list[SensorSignal]:
         """Return what each field shows. `periods` has ordinals: a row a point, or one for all."""
         index = np.searchsorted(self.periods, periods).clip(max=len(self.periods) - 1)
         tables = np.zeros((len(fields), 3, len(points), periods.shape[1]))
@@ -99,25 +99,25 @@ class Differences:
                 table[:2, start + rows] = field.at(here, near, asked)
         if not (is_known := self.periods[index] == periods).all():
             tables = np.where(is_known, tables, np.array([0, 0, np.inf])[:, None, None])
-        return [Shown(*table.reshape(3, -1)) for table in tables]
+        return [SensorSignal(*table.reshape(3, -1)) for table in tables]
 
 
-def fused(bands: Bands, shown: Shown, trust: Trust, shift: float) -> Bands:
+def fused(bands: Bands, signal: SensorSignal, trust: Trust, shift: float) -> Bands:
     """Return the bands that change, given `value`, `nearest_km` and any others of the monitors'.
 
-    `evidence_km` is how far off a monitor would leave the same error. It and the
-    `sensor_share` set the interval.
+    `evidence_km` is the distance from a monitor at which the error would be the same without
+    sensors. It and the `sensor_share` set the interval.
     """
     value, km = bands["value"], bands["nearest_km"].clip(1e-6, 2e4)
-    # Far from every monitor, their estimate is worth ever less beside the sensors'.
+    # Far from every monitor, the sensors count for more.
     share = trust.share ** (1 / (1 + (km / _FAR_FROM_MONITORS_KM) ** 2))
-    ratio = np.exp(share * shown.difference)
-    like_a_monitor = np.minimum(shown.km + trust.noise * trust.range_km / 2, km)
+    ratio = np.exp(share * signal.difference)
+    like_a_monitor = np.minimum(signal.km + trust.noise * trust.range_km / 2, km)
     left = (1 - share) ** 2 + (1 - (1 - share) ** 2) * like_a_monitor / km
     changed = {"value": (value + (value + shift) * (ratio - 1)).clip(0), "evidence_km": left * km}
-    changed["sensor_share"] = share * km / (km + shown.km)
+    changed["sensor_share"] = share * km / (km + signal.km)
     of_monitors = bands["sd"] * ratio if "sd" in bands else 0
-    of_sensors = (value + shift) * ratio * share * shown.scatter
+    of_sensors = (value + shift) * ratio * share * signal.scatter
     changed["sd"] = np.sqrt(left * of_monitors**2 + of_sensors**2)
     if "excess" in bands:
         changed["excess"] = np.minimum(bands["excess"] * ratio, changed["value"])
@@ -139,8 +139,8 @@ class Fusion:
 
     def add(self, points: Floats, periods: Ints, bands: Bands) -> Floats:
         """Change the bands in place, and return the km to the nearest sensor."""
-        (shown,) = self._differences.at(points, periods, self._fields)
-        bands.update(fused(bands, shown, self._model.trust, self._model.shift))
+        (signal,) = self._differences.at(points, periods, self._fields)
+        bands.update(fused(bands, signal, self._model.trust, self._model.shift))
         narrowing = self._model.narrowing ** bands.pop("sensor_share")
         bands["widening"] = narrowing * bands.get("widening", 1)
-        return shown.km
+        return signal.km

@@ -7,14 +7,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from hazegrid.science.arrays import Bools, Floats, Ints
+from hazegrid.science.arrays import Bools, Floats, Ints, Table, distinct_places
 from hazegrid.science.inputs.samples import Places, Readings
 from hazegrid.science.sensors import purpleair
-
-Table = NDArray[Any]
-"""(sites, periods), with NaN in the gaps. A large one has float32."""
 
 SITE = ["station_id", "make", "lon", "lat"]
 """A sensor that has moved is a site for each of its places."""
@@ -54,7 +50,7 @@ class Instruments:
 
     @classmethod
     def of(cls, rows: pl.DataFrame, periods: Iterable[int]) -> "Instruments":
-        """Lay out `ROWS` of these periods."""
+        """Return the tables for rows with the columns of `ROWS`, which are of these periods."""
         ordinals = np.array(sorted(periods), np.int64)
         sites = rows.select(SITE).unique().sort(SITE)
         site = rows.select(SITE).join(sites.with_row_index(), SITE, maintain_order="left")["index"]
@@ -99,10 +95,10 @@ class Instruments:
         return np.asarray(value)
 
     def beside(self, readings: Readings | None) -> Monitors:
-        """Lay out the monitors' readings, which are of the same periods."""
+        """Return the monitors' readings as a table with the same periods as the sensors'."""
         if not readings:
             return Monitors(np.empty((0, 3)), np.empty((0, len(self.periods))))
-        place = np.unique(readings.lon + 1j * readings.lat, return_inverse=True)[1]
+        _, place = distinct_places(readings.lon, readings.lat)
         _, first, site = np.unique(
             place * (readings.station.max() + 1) + readings.station, True, True
         )

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hazegrid.science import compiled
-from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.arrays import Floats, Ints, Table
 from hazegrid.science.geo.earth import RADIUS_KM
-from hazegrid.science.sensors.instruments import Table
 from hazegrid.science.sensors.reporting import Near
 
 # The farthest of the sites fade out, so that a map has no edge where one takes another's place.

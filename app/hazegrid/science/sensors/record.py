@@ -9,23 +9,26 @@ from typing import Any
 import numpy as np
 
 from hazegrid.science import compiled
-from hazegrid.science.arrays import Bools, Floats, Ints
+from hazegrid.science.arrays import Bools, Floats, Ints, Table
 from hazegrid.science.geo.earth import RADIUS_KM
-from hazegrid.science.sensors.instruments import Table
-from hazegrid.science.sensors.reporting import Near, Reporting
+from hazegrid.science.sensors.reporting import Near, NearestReporting
 from hazegrid.science.time.periods import Traits
 
 LEAST_WEIGHT = 0.1
 """With less, a reading is set aside."""
 
 _NEIGHBOURS, _REACH_KM = 8, 150
-# Sound sensors differ by the first at one place, and by the second more for each root of a km.
-_USUAL_DIFFERENCE, _BY_DISTANCE = 0.1, 0.04
-# In such differences: the most that one period counts against a record, the record that halves a
-# weight, and the single reading that does. A plume is far off at times, and a fault all the time.
-_MOST_COUNTED, _BAD_RECORD, _WILD = 3.0, 1.7, 6.0
-# The share of its offset from close neighbours that is a sensor's own, and the km that halve it.
-_OWN_SHARE, _CLOSE_KM = 0.7, 1.5
+_USUAL_DIFFERENCE = 0.1
+"""Between two sound sensors at one place."""
+_BY_DISTANCE = 0.04
+"""How that grows with the square root of the km between them."""
+# The next three are multiples of the usual difference.
+_MOST_COUNTED = 3.0
+"""The most that one period counts against a record, so that a short plume is not a fault."""
+_BAD_RECORD, _WILD = 1.7, 6.0
+"""A record that halves a sensor's weight, and a single reading that does."""
+_SENSOR_SHARE, _CLOSE_KM = 0.7, 1.5
+"""The share of an offset that is the sensor's bias, and the km to its neighbours that halve it."""
 _NEW_PERIODS = 2
 _BOTTOM_OF_RANGE = 3
 
@@ -55,8 +58,8 @@ class Record:
         is_stuck, present = is_flat & (reported > _BOTTOM_OF_RANGE), np.isfinite(logs)
         present[:count] &= ~is_stuck
         tables = np.empty((4, *reported.shape), np.float32)
-        search = Reporting(points, present, _NEIGHBOURS + 1, _REACH_KM)
-        for rows, near in search.in_all(points[:count]):
+        search = NearestReporting(points, present, _NEIGHBOURS + 1, _REACH_KM)
+        for rows, near in search.in_all_periods(points[:count]):
             difference, usual, km = _against_neighbours(points, logs, rows.start, near, count)
             tables[:, rows] = _over_time(difference, usual, km, periods, traits.memory - span)
         weight, difference, offset, bias = tables
@@ -163,7 +166,7 @@ def _over_time(difference: Floats, usual: Floats, km: Floats, periods: Ints, win
             earned, offset, bias = count / (count + _NEW_PERIODS), pull / total, 0.0
             weight = (1 + earned) / 2 / (1 + (square / (count + 1) / _BAD_RECORD**2) ** 3)
             if is_compared:
-                bias = offset * earned * _OWN_SHARE / (1 + km[site, n] / _CLOSE_KM)
+                bias = offset * earned * _SENSOR_SHARE / (1 + km[site, n] / _CLOSE_KM)
                 weight /= 1 + ((difference[site, n] - bias) * precision / _WILD) ** 6
             tables[0, site, n], tables[1, site, n] = weight, difference[site, n]
             tables[2, site, n], tables[3, site, n] = offset, bias

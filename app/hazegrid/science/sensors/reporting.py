@@ -17,8 +17,8 @@ Near = NDArray[np.int32]
 _AT_ONCE = 200_000
 
 
-class Reporting:
-    """What it finds for a period does not depend on which other periods it has."""
+class NearestReporting:
+    """Finds the nearest sites with a value. A period's result does not depend on the others."""
 
     def __init__(self, points: Floats, present: Bools, count: int, reach_km: float) -> None:
         """`present` is (sites, periods)."""
@@ -48,9 +48,9 @@ class Reporting:
                 pending += [(short, first, middle), (short, middle, stop)]
         return near
 
-    def in_all(self, points: Floats, first: int = 0) -> Iterator[tuple[slice, Near]]:
-        """Yield the points in batches, with their nearest sites in each period from the first."""
-        periods = np.arange(first, self._present.shape[1])[None]
+    def in_all_periods(self, points: Floats) -> Iterator[tuple[slice, Near]]:
+        """Yield the points in batches, with their nearest sites in each period."""
+        periods = np.arange(self._present.shape[1])[None]
         size = max(_AT_ONCE // max(periods.size, 1), 1)
         for rows in (slice(n, n + size) for n in range(0, len(points), size)):
             yield rows, self.nearest(points[rows], periods)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel, Field
 
-from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.arrays import Floats, Ints, Table, some_periods
 from hazegrid.science.geo.earth import RADIUS_KM
-from hazegrid.science.sensors.instruments import Instruments, Monitors, Table
-from hazegrid.science.sensors.reporting import Reporting
+from hazegrid.science.sensors.instruments import Instruments, Monitors
+from hazegrid.science.sensors.reporting import NearestReporting
 
 REACH_KM = 100
 """A monitor further from a sensor than this is not compared with it."""
@@ -23,7 +23,7 @@ _SAME_AIR_KM = 2
 # Of the level above its usual one. The response may bend at each, as sensors' do in smoke.
 _KNEES = np.log([1.0, 2.5, 6.0]).tolist()
 _PRIOR_SD = np.array([1, 0.2, 0.5, 0.5, 0.3, 0.03, 0.15, 0.15, 0.15])
-# How far a monitor's own relation to the sensors is off, and how that shrinks with its periods.
+# The error in one monitor's relation to the sensors, and how it shrinks with more periods.
 _MONITOR_SD, _PERIODS_POWER = 0.1, 0.4
 _ROUNDS, _DOUBTED_MISFIT = 4, 2.2
 
@@ -37,7 +37,7 @@ class Scale(BaseModel, frozen=True, title="SensorScale"):
 
     @classmethod
     def of(cls, values: Floats, weight: Floats) -> "Scale":
-        """Return that of the pairs' values. Without any, nothing depends on them."""
+        """Return the scale of some values. If all are NaN, the correction ignores them."""
         if not (known := np.isfinite(values)).any():
             return cls(lowest=0, usual=0, highest=0)
         usual = np.average(values[known], weights=weight[known])
@@ -119,15 +119,14 @@ class _Pairs:
     def of(cls, sensors: Instruments, sites: Ints, monitors: Monitors) -> "_Pairs":
         most = max(_MOST_PAIRS // (_PAIRED * max(len(monitors.points), 1)), _FEWEST_PERIODS)
         has_both = np.isfinite(monitors.value).any(0) & np.isfinite(sensors.value[sites]).any(0)
-        # Not evenly, which could keep to one hour of the day.
-        periods = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(has_both))[:most])
+        periods = some_periods(np.flatnonzero(has_both), most)
         present = np.isfinite(sensors.value[np.ix_(sites, periods)])
-        search = Reporting(sensors.points[sites], present, _PAIRED, REACH_KM)
+        search = NearestReporting(sensors.points[sites], present, _PAIRED, REACH_KM)
         near = search.nearest(monitors.points, np.arange(len(periods))[None])
         monitor, column, rank = np.nonzero((near >= 0) & (monitors.value[:, periods, None] >= 0))
         at = sites[near[monitor, column, rank]], periods[column]
         km = RADIUS_KM * np.linalg.norm(sensors.points[at[0]] - monitors.points[monitor], axis=1)
-        # A monitor's pairs repeat each other, and so do its periods.
+        # A monitor's pairs are not independent of each other, and nor are its periods.
         closeness = 1 / (1 + km / _SAME_AIR_KM)
         weight = closeness**2 / np.bincount(monitor, closeness**2)[monitor]
         weight *= closeness * np.bincount(monitor, rank == 0)[monitor] ** _PERIODS_POWER

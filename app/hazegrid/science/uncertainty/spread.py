@@ -7,6 +7,7 @@ import numpy as np
 
 from hazegrid.science import compiled
 from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.models.base import Bands
 from hazegrid.science.uncertainty.intervals import LEVEL, ErrorModel
 
 _NO_FORECASTS = np.empty((0, 3))
@@ -47,7 +48,7 @@ class Spread:
     excess_below: Floats
     excess_above: Floats
     ahead: Floats = field(default_factory=lambda: _NO_FORECASTS)
-    """A row of `Ahead.add` for each forecast."""
+    """A row of `StationForecasts.add` for each forecast."""
 
     def __getitem__(self, rows: Ints) -> "Spread":
         _, *arrays = vars(self).values()
@@ -64,6 +65,26 @@ class Spread:
         usual = np.maximum(np.abs(self.errors.ends(LEVEL)), 0.5)
         sides = self.excess_below, self.excess_above, self.ahead
         return Interval(*_lopsided(value, scale, *sides, self.inflation, usual, low, high))
+
+    def add_bands(
+        self, bands: Bands, confirmed: Floats, rise: Floats, level: float, threshold: float | None
+    ) -> Floats:
+        """Add the bounds and the probability to the bands, and return the error scale.
+
+        `confirmed` is the value without unconfirmed extremes, which may raise it by `rise`.
+        """
+        interval, above = self.around(confirmed, level), self.errors.probability_above
+        bands["lower"], bands["upper"] = interval.lower, interval.upper
+        if threshold is not None:
+            scale = interval.scale_towards(confirmed, threshold)
+            bands["probability_above"] = above(confirmed, scale, threshold)
+        if bands["value"] is not confirmed and len(rows := np.flatnonzero(rise)):
+            if_true = self[rows].around(confirmed[rows] + rise[rows], level)
+            bands["upper"][rows], value = if_true.upper, bands["value"][rows]
+            if threshold is not None:  # an extreme is as likely true as false
+                chance = above(value, if_true.scale_towards(value, threshold), threshold)
+                bands["probability_above"][rows] = (bands["probability_above"][rows] + chance) / 2
+        return interval.scale
 
 
 @compiled.loop

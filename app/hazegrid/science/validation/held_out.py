@@ -14,11 +14,11 @@ from hazegrid.science.inputs import lag
 from hazegrid.science.inputs.samples import Places, Readings, Scene, thinned
 from hazegrid.science.models import classes
 from hazegrid.science.models.base import Bands
-from hazegrid.science.sensors.fusion import Shown, Trust, fused
+from hazegrid.science.sensors.fusion import SensorSignal, Trust, fused
 from hazegrid.science.validation.folds import Split
 from hazegrid.science.validation.metrics import Errors
 from hazegrid.science.validation.training import Training
-from hazegrid.science.validation.with_sensors import AtHeldOut, Verdicts
+from hazegrid.science.validation.with_sensors import AtHeldOut, TrustLosses
 
 _SHUFFLED_ROWS = 3000
 
@@ -41,7 +41,7 @@ class HeldOut:
     shuffled: dict[str | None, Errors]
     """The errors with each covariate shuffled, and under None with none, on the same rows."""
     sensors: AtHeldOut | None = None
-    """What they show. `with_sensors` then adds that to the estimates."""
+    """The sensors' signal at these rows, which `with_sensors` adds to the estimates."""
     others: dict[str, "HeldOut"] = field(default_factory=dict)
     """With sensors: the same rows by the `monitors_alone`, and `without_colocated` sensors."""
     sensor_share: Floats | float = 0
@@ -77,7 +77,7 @@ def scored_folds(training: Training, split: Split) -> list[int]:
     return scored
 
 
-def own_fit(
+def fitting_errors(
     training: Training, estimate: Callable[[Places], Bands], rows: Readings
 ) -> tuple[Errors, Ints]:
     """Return the errors and the confusion matrix on the training rows, or a sample of many."""
@@ -123,35 +123,35 @@ def run_fold(training: Training, split: Split, fold: int, shuffle: bool = False)
         bands.get("widening", np.ones(len(rows))),
         baseline,
         bands["nearest_km"] if "nearest_km" in bands else stations.nearest_km(places, needs.lead),
-        *own_fit(training, estimate, learned[training.targets[train]]),
+        *fitting_errors(training, estimate, learned[training.targets[train]]),
         shuffled,
         sensors.in_fold(predictor, fit.variables, known, places) if sensors else None,
     )
 
 
-def verdicts(training: Training, folds: Sequence[HeldOut]) -> Verdicts:
+def trust_losses(training: Training, folds: Sequence[HeldOut]) -> TrustLosses:
     """Return how well each way to add the sensors does in the folds."""
     found = [
         (f.rows, f.others.get("monitors_alone", f).bands, f.sensors) for f in folds if f.sensors
     ]
-    return Verdicts.of(training.readings.value, found)
+    return TrustLosses.of(training.readings.value, found)
 
 
-def with_sensors(fold: HeldOut, verdicts: Verdicts) -> HeldOut:
+def with_sensors(fold: HeldOut, losses: TrustLosses) -> HeldOut:
     """Add the sensors to a fold's estimates, in the way that did best on the other rows."""
     if not (sensors := fold.sensors):
         return fold
-    number, trust = verdicts.best(without=fold.rows)
+    number, trust = losses.best(without=fold.rows)
     others = {"monitors_alone": fold}
     if sensors.without_colocated:
         others["without_colocated"] = _fused(
             fold, sensors.without_colocated[number], trust, sensors.shift
         )
-    return replace(_fused(fold, sensors.shown[number], trust, sensors.shift), others=others)
+    return replace(_fused(fold, sensors.signals[number], trust, sensors.shift), others=others)
 
 
-def _fused(fold: HeldOut, shown: Shown, trust: Trust, shift: float) -> HeldOut:
-    bands = fused(fold.bands, shown, trust, shift)
+def _fused(fold: HeldOut, signal: SensorSignal, trust: Trust, shift: float) -> HeldOut:
+    bands = fused(fold.bands, signal, trust, shift)
     value, sd, km, share = (bands[n] for n in ("value", "sd", "evidence_km", "sensor_share"))
     return replace(fold, predicted=value, sd=sd, nearest_km=km, sensor_share=share)
 

@@ -43,7 +43,7 @@ def run_trials(pool: Pool, trials: Sequence[Trial], progress: Progress) -> list[
             results[-1].append(next(outcomes))
     for training in (each for each in shared if each.sensors):
         chosen_folds = [f for t, f in zip(trials, results, strict=True) if t.training is training]
-        verdicts = held_out.verdicts(training, [fold for each in chosen_folds for fold in each])
+        losses = held_out.trust_losses(training, [fold for each in chosen_folds for fold in each])
         for each in chosen_folds:
-            each[:] = (held_out.with_sensors(fold, verdicts) for fold in each)
+            each[:] = (held_out.with_sensors(fold, losses) for fold in each)
     return results

@@ -7,13 +7,13 @@ from itertools import product
 import numpy as np
 from scipy.spatial import KDTree
 
-from hazegrid.science.arrays import Bools, Floats, Ints
+from hazegrid.science.arrays import Bools, Floats, Ints, distinct_places
 from hazegrid.science.geo.earth import RADIUS_KM
 from hazegrid.science.inputs.columns import Covariates
 from hazegrid.science.inputs.samples import Places, Readings, evenly
 from hazegrid.science.models.base import Predictor
 from hazegrid.science.sensors.correction import Correction
-from hazegrid.science.sensors.fusion import Differences, Kernel, Shown, Trust, fused
+from hazegrid.science.sensors.fusion import Differences, Kernel, SensorSignal, Trust, fused
 from hazegrid.science.sensors.instruments import Instruments
 from hazegrid.science.time.periods import Traits
 
@@ -33,8 +33,8 @@ class AtHeldOut:
     """What the sensors show at a fold's held-out rows, by each of the `KERNELS`."""
 
     shift: float
-    shown: list[Shown]
-    without_colocated: list[Shown] | None
+    signals: list[SensorSignal]
+    without_colocated: list[SensorSignal] | None
     """The same without the sensors at the held-out monitors, if there are any."""
 
 
@@ -53,7 +53,7 @@ class TrainingSensors:
     def in_fold(
         self, predictor: Predictor, variables: Sequence[str], known: Readings, held_out: Places
     ) -> AtHeldOut:
-        """Correct the sensors by the `known` readings alone. A station takes its proxies along."""
+        """Correct the sensors by the `known` readings alone. Drop held-out stations' proxies."""
         sensors = self.instruments.only(
             ~np.isin(self.station, np.setdiff1d(held_out.station, known.station))
         )
@@ -63,23 +63,25 @@ class TrainingSensors:
         used = [each for each in self.covariates.variables if each.name in variables]
         covariates = replace(self.covariates, variables=used)
         estimates = predictor.table(covariates, sensors.places, sensors.periods[wanted])
-        _, first, site = np.unique(held_out.lon + 1j * held_out.lat, True, True)
-        points, periods = held_out.points[first], sensors.periods[wanted]
+        rows, site = distinct_places(held_out.lon, held_out.lat)
+        points, periods = held_out.points[rows], sensors.periods[wanted]
         row = site * len(periods) + np.searchsorted(periods, held_out.period)
 
-        def shown(sites: Bools) -> list[Shown]:
+        def signals_of(sites: Bools) -> list[SensorSignal]:
             differences = Differences.of(corrected, monitors, wanted, estimates, sites)
             found = differences.at(points, periods[None], list(map(differences.field, KERNELS)))
-            return [Shown(*(table[row].astype(np.float32) for table in each)) for each in found]
+            return [
+                SensorSignal(*(table[row].astype(np.float32) for table in each)) for each in found
+            ]
 
         is_apart = KDTree(points).query(sensors.points)[0] > COLOCATED_KM / RADIUS_KM
-        without = None if is_apart.all() else shown(is_apart)
-        return AtHeldOut(corrected.shift, shown(np.ones(len(sensors), bool)), without)
+        without = None if is_apart.all() else signals_of(is_apart)
+        return AtHeldOut(corrected.shift, signals_of(np.ones(len(sensors), bool)), without)
 
 
 @dataclass(frozen=True)
-class Verdicts:
-    """How well each kernel and share does on some held-out rows."""
+class TrustLosses:
+    """The error of each choice of a kernel and a share, on some held-out rows."""
 
     rows: Ints
     losses: Floats
@@ -88,17 +90,17 @@ class Verdicts:
     @classmethod
     def of(
         cls, observed: Floats, folds: Sequence[tuple[Ints, dict[str, Floats], AtHeldOut]]
-    ) -> "Verdicts":
+    ) -> "TrustLosses":
         """Each fold has its rows, the bands of the monitors alone, and what the sensors show."""
         rows, losses = [np.empty(0, np.int64)], [np.empty((len(KERNELS) * len(_SHARES), 0))]
         for held, bands, sensors in folds:
             some = evenly(len(held), _JUDGED_ROWS // len(folds) + 1)
             alone = {name: band[some] for name, band in bands.items()}
             # A place on a map may or may not have a sensor.
-            for by_kernel in (sensors.shown, sensors.without_colocated or sensors.shown):
-                shown = [Shown(*(table[some] for table in each)) for each in by_kernel]
+            for by_kernel in (sensors.signals, sensors.without_colocated or sensors.signals):
+                signals = [SensorSignal(*(table[some] for table in each)) for each in by_kernel]
                 estimates = [
-                    fused(alone, shown[number], _trust(number, share), sensors.shift)["value"]
+                    fused(alone, signals[number], _trust(number, share), sensors.shift)["value"]
                     for number, share in product(range(len(KERNELS)), _SHARES)
                 ]
                 # Relative to the level, so that a few days of smoke do not decide alone.

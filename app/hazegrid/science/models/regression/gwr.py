@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from hazegrid.science.arrays import Floats, product
+from hazegrid.science.arrays import Floats, distinct_places, product
 from hazegrid.science.inputs import encoding
 from hazegrid.science.inputs.needs import Needs
 from hazegrid.science.inputs.samples import Places, Readings
@@ -70,8 +70,8 @@ class Gwr(LayerLearner):
             """A place has the same ones in every period."""
             if len(periods) == 1:
                 return local.coefficients(places.points, bandwidth)
-            _, first, place = np.unique(places.lon + 1j * places.lat, True, True)
-            return local.coefficients(places.points[first], bandwidth)[place]
+            rows, place = distinct_places(places.lon, places.lat)
+            return local.coefficients(places.points[rows], bandwidth)[place]
 
         def predict(places: Places) -> Bands:
             standard = state["overall"] + coefficients(places)

@@ -6,17 +6,14 @@ All are logarithms above a shift, as (stations, issue times). None draws on a la
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hazegrid.science import compiled
-from hazegrid.science.arrays import Floats, Ints
+from hazegrid.science.arrays import Floats, Ints, Table
 from hazegrid.science.forecasts.past import Past
 from hazegrid.science.geo.earth import RADIUS_KM
-
-Table = NDArray[Any]
 
 _AROUND_KM = 25, 80, 250
 _STATIONS_AT_ONCE = 500
@@ -44,13 +41,15 @@ class Run(NamedTuple):
     is_pollutant: bool
 
     def scaled(self, values: Floats) -> Floats:
-        """Return its values as they are compared."""
+        """Return its values on the scale of the other terms."""
         logs = np.log(values.clip(0) + self.shift) if self.shift else values
         return np.asarray(logs if self.is_pollutant else logs * _WEATHER / self.spread)
 
 
 @dataclass(frozen=True, eq=False)
-class Predictors:
+class Terms:
+    """Computes them for any lead, and keeps what the leads have in common."""
+
     past: Past
     issues: Ints
     shift: float
@@ -110,11 +109,13 @@ class Predictors:
 
     @cached_property
     def _filled(self) -> Table:
+        """The stations' departures, with the mean of those around in each gap."""
         known, around = self._departures
         return np.where(np.isnan(known), around[1], known)
 
     @cached_property
     def _common(self) -> list[Table]:
+        """The terms that are the same for every lead."""
         known, around = self._departures
         level = self.mean - self.usual_level
         return [
@@ -123,7 +124,7 @@ class Predictors:
             *around[1:, [1, 3]].reshape(-1, *level.shape),
             *self._upwind([known[0], known[self.past.timescales.lags[0] // 2 + 1]]),
             # Two weeks' mean returns to the usual. Six weeks' is the season, which stays.
-            level * (1 if self.past.timescales.per_day > 1 else _COMMON),
+            level * (1 if self.past.timescales.has_daily_cycle else _COMMON),
             level - self._around([level], _AROUND_KM[1])[0],
         ]
 
@@ -135,8 +136,8 @@ class Predictors:
         profile = [self._means(each) - self.mean for each in weights]
         return np.array([np.nan_to_num(profile), self._around(profile, _AROUND_KM[0])])
 
-    def terms(self, lead: int, runs: Sequence[Run]) -> list[Term]:
-        """Return those from the stations alone. Their priors leave room for the runs'."""
+    def of_readings(self, lead: int, runs: Sequence[Run]) -> list[Term]:
+        """Return the terms from the readings. With a run of the pollutant, their priors shrink."""
         scales, (now, *_, day), around = self.past.timescales, self._filled, self._departures[1]
         share = 1 - _BY_CORRECTED * any(run.is_pollutant for run in runs)
         left = scales.persistence**lead * share
@@ -146,11 +147,11 @@ class Predictors:
             Term(around[1, 0], 0.4 * left),
         ]
         terms += map(Term, self._common)
-        east = self.past.sites.lon[:, None] / 360 * (scales.per_day > 1)
+        east = self.past.sites.lon[:, None] / 360 * scales.has_daily_cycle
         days = self.issues / scales.per_day + east  # by the sun
         weekday = np.floor(days + lead / scales.per_day) % 7
         terms += (Term(_WEEKDAY * (weekday == number)) for number in range(7))
-        if scales.per_day > 1:
+        if scales.has_daily_cycle:
             terms += (Term(each, 0.35 * share) for each in self._by_hour[:, lead % 24])
             terms += (Term(each, -0.35 * left) for each in self._by_hour[:, 0])
             terms.append(Term(self._departure(-lead % 24)))
@@ -164,7 +165,7 @@ class Predictors:
     def _run_history(self) -> dict[Run, tuple[Table, Table, Table]]:
         return {}
 
-    def _of_run(self, run: Run) -> tuple[Table, Table, Table]:
+    def _recent_run(self, run: Run) -> tuple[Table, Table, Table]:
         """Return a run's value now, its recent mean, and how much more the stations read then."""
         if run not in self._run_history:
             lags = self.past.timescales.run_lags
@@ -180,10 +181,10 @@ class Predictors:
             self._run_history[run] = now, recent, error
         return self._run_history[run]
 
-    def run_terms(self, run: Run, lead: int) -> tuple[list[Term], Table]:
-        """Return those of a variable with runs, and where a run has the period."""
+    def of_run(self, run: Run, lead: int) -> tuple[list[Term], Table]:
+        """Return the terms from a variable's runs, and where a run has the period."""
         ahead = run.scaled(self.past.of_run(run.name, self.issues, lead))
-        now, recent, error = self._of_run(run)
+        now, recent, error = self._recent_run(run)
         changes = [Term((ahead - each).clip(-1.5, 1.5)) for each in (now, recent)]
         if run.is_pollutant:
             changes += [
@@ -215,7 +216,7 @@ class Predictors:
         mixed = (np.nan_to_num(extra) + self._around(extra, _AROUND_KM[1])) / 2 * (1 - doubt)
         return list(np.log(mixed.clip(1e-3 - _USUAL_SPREAD**2) + _USUAL_SPREAD**2) / 2)
 
-    def spread_terms(self, lead: int, departure: Table, runs: Sequence[Run]) -> list[Term]:
+    def of_spread(self, lead: int, departure: Table, runs: Sequence[Run]) -> list[Term]:
         """Return the terms for the logarithm of an error's size, given the forecast departure."""
         left = self.past.timescales.persistence**lead
         narrowed = _NARROWED_BY_RUN ** any(run.is_pollutant for run in runs)
