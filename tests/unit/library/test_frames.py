@@ -190,7 +190,7 @@ def test_each_rows_period_counts_under_its_other_names(days, name, form):
 def test_a_model_of_years_takes_each_rows_year():
     years = fit(over_time(["2015", "2016"]), "idw", validation=[], calibrate=False)
     homes = pd.DataFrame({"lon": 105, "lat": 35, "year": [2015, 2016]})
-    first = years.predict(105, 35, 2015)["pm25"]
+    first = years.predict(105, 35, 2015)["pm25"].item()
     assert list(years.predict(homes)["pm25"]) == pytest.approx([first, first + 1])
     # With one period there is nothing to choose, and the column may be anything, such as a birth.
     one = fit(over_time(["2015"]), "idw", validation=[], calibrate=False)

@@ -118,7 +118,7 @@ def resolve(layers: Mapping[str, str], period: Period, utc_offset: int = 0) -> S
 
     for length in OF_DAYS[OF_DAYS.index(period.length) + 1 :]:
         outer = Period.containing(period.first, length, period.december_before)
-        if str(outer) in layers and period.days <= outer.days:
+        if length != "hour" and str(outer) in layers and period.days <= outer.days:
             return source(length, [(str(outer), days, len(outer.days))])
 
     months = []
