@@ -1,4 +1,4 @@
-"""Regenerate docs/reference/validation.md: `python -m benchmarks.validation ../shared/china/dataset.toml`.
+"""Regenerate the validation page: `python -m benchmarks.validation ../shared/china/dataset.toml`.
 
 It runs a service of its own under build/, and takes about 50 minutes on two cores. Each section is
 written into the page when it is done, and `--only` runs just some.

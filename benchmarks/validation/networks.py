@@ -118,9 +118,9 @@ def china_days(study):
         "Kriging is ordinary and exponential, with one variogram for all days. Its figures come "
         "with the data, and were not measured again.",
         "Kriging's figures score every reading, so `auto` and `idw` are given every reading too. "
-        "By default the [quality checks](../data/quality.md) set a few extremes aside, and a version then "
-        "reports the lower RMSE under *Checked*. The intervals are those of that version. The "
-        "settings of `auto` were chosen on all the networks of this page together.",
+        "By default the [quality checks](../data/quality.md) set a few extremes aside, and a "
+        "version then reports the lower RMSE under *Checked*. The intervals are those of that "
+        "version. The settings of `auto` were chosen on all the networks of this page together.",
         table(["Folds", *HEADERS], rows),
         "The same intervals, by season and in the highest tenth of the estimates:",
         table(["Folds", *SEASONS, "Highest tenth"], parts),

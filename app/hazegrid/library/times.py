@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from tzfpy import get_tz
 
 from hazegrid.errors import Invalid
-from hazegrid.readers.time.times import zone
+from hazegrid.readers.time.times import zone, zone_name_at
 from hazegrid.science.time.periods import Length, Period, with_article
 
 
@@ -54,7 +53,7 @@ def hours_ahead(rows: pl.DataFrame, year: int) -> int:
     """
     moments = [each for each in map(_read, rows["period"].unique()) if isinstance(each, datetime)]
     if not any(each.utcoffset() for each in moments):
-        home = zone(get_tz(*rows.select("lon", "lat").sort("lon").row(rows.height // 2)))
+        home = zone(zone_name_at(*rows.select("lon", "lat").sort("lon").row(rows.height // 2)))
         moments = [datetime(year, month, 1, tzinfo=home) for month in (1, 7)]
     return math.ceil(min(each.utcoffset() or timedelta() for each in moments) / timedelta(hours=1))
 

@@ -127,7 +127,7 @@ def test_an_instant_has_one_local_period(loaded, collection):
 def test_a_place_in_a_slit_of_the_map_of_zones_goes_by_its_longitude(
     loaded, collection, monkeypatch
 ):
-    monkeypatch.setattr("hazegrid.workflows.serving.point_times.get_tz", lambda lon, lat: "")
+    monkeypatch.setattr("hazegrid.readers.time.times.get_tz", lambda lon, lat: "")
     query = {"coords": "POINT(103 33)", "datetime": "2015-12-31T20:00:00Z"}
     found = loaded.get(f"{collection}/position", **query)
     assert found["domain"]["axes"]["t"]["values"] == ["2016-01-01T00:00:00Z"]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, time
 
 import polars as pl
-from tzfpy import get_tz
 
 from hazegrid.errors import Message
 from hazegrid.readers.tables.records import LINE
@@ -83,5 +82,7 @@ def _instants(texts: pl.Series, order: times.DateOrder | None) -> dict[str, date
 
 def _with_zones(rows: pl.DataFrame) -> pl.DataFrame:
     places = rows.filter(_HAS_PLACE).select("lon", "lat").unique()
-    zones = pl.Series("zone", [get_tz(*place) for place in places.iter_rows()], pl.String)
+    zones = pl.Series(
+        "zone", [times.zone_name_at(*place) for place in places.iter_rows()], pl.String
+    )
     return rows.join(places.with_columns(zones), ["lon", "lat"], "left", maintain_order="left")

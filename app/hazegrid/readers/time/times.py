@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator
+from tzfpy import get_tz
 
 from hazegrid.errors import Invalid
 from hazegrid.science.time.periods import Period
@@ -67,6 +68,11 @@ def zone(name: str) -> tzinfo:
 def local_name(name: str) -> str | None:
     """Return a zone's name, or None for UTC, which says nothing of a place's own day."""
     return None if name.upper() in ("UTC", "GMT", "ETC/UTC") else name
+
+
+def zone_name_at(lon: float, lat: float) -> str:
+    """Return a place's time zone. The map of zones has slits along some borders."""
+    return get_tz(lon, lat) or offset_name(round(lon / 15))
 
 
 def offset_name(hours: float) -> str:

@@ -21,7 +21,6 @@ from hazegrid.store.storage import Storage
 from hazegrid.workflows.serving import boxes, issues
 from hazegrid.workflows.serving.inputs import Inputs
 from hazegrid.workflows.serving.loading import Version
-from hazegrid.workflows.serving.point_times import zone_name_at
 from hazegrid.workflows.serving.predict import listed
 from hazegrid.workflows.serving.resolving import When, resolve, with_latest
 
@@ -89,7 +88,7 @@ def _periods_at(
     usual = issues.coming(version, issued) if issued else [version.periods[-1]]
     if not text:
         return usual
-    zones = [times.zone(name) for name in {zone_name_at(*place) for place in places}]
+    zones = [times.zone(name) for name in {times.zone_name_at(*place) for place in places}]
     periods: set[Period] = set()
     count = 0
     for part in text.split(","):

@@ -6,7 +6,6 @@ from datetime import UTC, date, datetime, time, tzinfo
 from typing import Self
 
 import numpy as np
-from tzfpy import get_tz
 
 from hazegrid.errors import Invalid
 from hazegrid.readers.time import times
@@ -42,7 +41,7 @@ class PointTimes:
         if day_zone or not by_day:
             names = [day_zone or "UTC"] * len(points)
         else:
-            names = [zone_name_at(*each) for each in points]
+            names = [times.zone_name_at(*each) for each in points]
         numbers = {name: number for number, name in enumerate(set(names))}
         zones, zone = list(map(times.zone, numbers)), [numbers[name] for name in names]
         given = times.zone(timezone) if timezone else None
@@ -86,11 +85,6 @@ class PointTimes:
             following = np.searchsorted(midnights, seconds[rows], "right")
             days[rows], ends[rows] = near[following - 1], midnights[following]
         return days, ends
-
-
-def zone_name_at(lon: float, lat: float) -> str:
-    """Return a place's time zone. The map of zones has slits along some borders."""
-    return get_tz(lon, lat) or times.offset_name(round(lon / 15))
 
 
 def _named(texts: Sequence[str], number: int) -> str:
