@@ -66,9 +66,11 @@ def serve(
 ) -> None:
     """Run the service: the database if it is private, the API and a worker."""
     os.environ.update(lifetime.NUMERIC_ENVIRONMENT)  # before NumPy reads it
+    from hazegrid.cli import compiling
     from hazegrid.cli.server import service
 
-    service.serve(read_settings(), host, port, worker)
+    with compiling.in_background():
+        service.serve(read_settings(), host, port, worker)
 
 
 @app.command()
@@ -87,10 +89,20 @@ def worker(
 
 @app.command()
 def install() -> None:
-    """Find or install PostgreSQL and PostGIS, so that later starts need no network."""
+    """Find or install PostgreSQL and PostGIS, and compile. Later starts then need no network."""
     from hazegrid.store.postgres.executables import find_or_install
 
     typer.echo(f"PostgreSQL with PostGIS: {find_or_install(read_settings().cache)}")
+    compile_loops()
+
+
+@app.command("compile")
+def compile_loops() -> None:
+    """Compile the numerical loops now, so that the first training and map need not wait."""
+    os.environ.update(lifetime.NUMERIC_ENVIRONMENT)
+    from hazegrid.cli import compiling
+
+    typer.echo(f"Compiled loops: {compiling.fill_cache()}")
 
 
 @app.command()
