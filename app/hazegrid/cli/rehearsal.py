@@ -18,6 +18,7 @@ from hazegrid import library
 from hazegrid.cli.demos.simulated import BOUNDS, Island
 from hazegrid.science.exposure.exceedance import ErrorDraws, assess
 from hazegrid.science.exposure.overlaps import Overlaps
+from hazegrid.science.exposure.population import Population
 from hazegrid.science.geo.crs import WGS84
 from hazegrid.science.geo.grid import Grid
 from hazegrid.science.geo.sampling import Raster
@@ -84,4 +85,5 @@ def _assess(island: Island, folder: Path) -> None:
         Raster.of(_GRID, cells) for cells in piece.read(0, ["pm25", "error_scale"], _GRID.whole)
     )
     draws = ErrorDraws(scale, Lattice(drawn["side"].item(), drawn["blocks"]), drawn["draws"], LEVEL)
-    assess(value, Overlaps(_GRID, [island.land]), _LIMIT, error_draws=draws)
+    people = Population(Raster.of(_GRID, island.population(*_GRID.centres())), density=True)
+    assess(value, Overlaps(_GRID, [island.land], people), _LIMIT, error_draws=draws)
