@@ -69,7 +69,7 @@ def _use(island: Island, model: library.Model, *questions: str) -> None:
     for question in questions:
         periods = model._answerable.periods([question])
         for _ in range(2):  # the second finds its rasters in memory
-            model.predict(*island.centre, periods[0], threshold=_LIMIT)
+            model.predict(island.centre[0], island.centre[1], periods[0], threshold=_LIMIT)
         inputs, mask = model._answerable.inputs(periods), _GRID.to_cells(island.land)
         for batch in inputs.batches:
             with TemporaryDirectory() as folder, local_pool() as pool:
