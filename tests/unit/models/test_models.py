@@ -158,6 +158,20 @@ def test_derivatives_equal_autograd(activation):
     assert gradient == pytest.approx((2 * error @ jacobian / len(y)).numpy(), abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("params", "rows", "batch", "epochs"),
+    [
+        ({}, 1000, 72, 25),
+        ({}, 5600, 100, 25),
+        ({}, 36_000, 192, 8),
+        ({}, 4_000_000, 192, 1),
+        ({"batch": 72, "epochs": 50}, 36_000, 72, 50),
+    ],
+)
+def test_an_lstm_takes_no_more_steps_for_more_rows_unless_asked(params, rows, batch, epochs):
+    assert configure("lstm", params).schedule(rows) == (batch, epochs)
+
+
 def test_the_served_lstm_equals_torch():
     torch.manual_seed(0)
     cell, head = torch.nn.LSTM(4, 5, batch_first=True), torch.nn.Linear(5, 1)

@@ -1,5 +1,6 @@
 """The LSTM of Yang et al. (2024), fed only what is known where there is no station."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -14,6 +15,8 @@ from hazegrid.science.inputs.needs import Needs
 from hazegrid.science.inputs.samples import Places, Readings
 from hazegrid.science.models.base import Bands, ModelKind, NeighbourCount, Predictor, State
 
+_BATCHES, _EPOCHS, _STEPS = (72, 192), 25, 1400
+
 
 class Lstm(ModelKind):
     """An LSTM over a window of periods, each with its covariates and its SLV."""
@@ -23,14 +26,22 @@ class Lstm(ModelKind):
     window: int = Field(3, ge=1, le=60, description="Consecutive periods")
     lead: int = Field(0, ge=0, le=12, description="Periods from the window's end to the target")
     hidden: int = Field(50, ge=1, le=512)
-    batch: int = Field(72, ge=1, le=100_000)
-    epochs: int = Field(50, ge=1, le=10_000)
+    batch: int | None = Field(None, ge=1, le=100_000, description="By default 72 to 192, by rows")
+    epochs: int | None = Field(None, ge=1, le=10_000, description="By default 25, or fewer by rows")
     learning_rate: float = Field(0.01, gt=0, le=1, description="Adam's, falling evenly to zero")
     k: NeighbourCount = lag.DEFAULT_K
 
     @property
     def needs(self) -> Needs:
         return Needs(readings=True, lags=tuple(reversed(range(self.lead, self.lead + self.window))))
+
+    def schedule(self, rows: int) -> tuple[int, int]:
+        """Return the batch size and the epochs.
+
+        With many rows, the batches grow and then the epochs fall, to keep to about `_STEPS` steps.
+        """
+        batch = self.batch or int(np.clip(_EPOCHS * rows // _STEPS, *_BATCHES))
+        return batch, self.epochs or min(math.ceil(_STEPS * batch / rows), _EPOCHS)
 
     def _windows(self, known: encoding.Encoding, readings: Readings) -> Callable[[Places], Floats]:
         """Return the function from places to their inputs, as (places, periods, inputs)."""
@@ -67,9 +78,8 @@ class Lstm(ModelKind):
         low, span = windows.min(axis=(0, 1)), np.ptp(windows, axis=(0, 1))
         scale = np.divide(1, span, out=np.zeros_like(span), where=span > 1e-9 * np.abs(low))
         x, y = (windows - low) * scale, (value - value.min()) / (np.ptp(value) or 1)
-        weights = recurrence.train(
-            x, y, self.hidden, self.batch, self.epochs, self.learning_rate, seed
-        )
+        batch, epochs = self.schedule(len(y))
+        weights = recurrence.train(x, y, self.hidden, batch, epochs, self.learning_rate, seed)
         target = np.array([value.min(), np.ptp(value)])
         return {"encoding": known, "low": low, "scale": scale, "target": target, "weights": weights}
 
