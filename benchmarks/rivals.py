@@ -2,7 +2,7 @@
 
     python -m benchmarks.rivals
 
-It needs the extra `bench`, and rewrites the table of rivals in docs/performance.md.
+It needs the extra `bench`, and rewrites the table of rivals in docs/reference/performance.md.
 """
 
 import time
@@ -160,4 +160,5 @@ def scores():
 
 if __name__ == "__main__":
     headers = ["Network", "Method", "RMSE by station", "RMSE by block", "Seconds", "CPU seconds"]
-    publish(ROOT / "docs/performance.md", {"rivals": table(headers, list(scores()))})
+    rows = table(headers, list(scores()))
+    publish(ROOT / "docs/reference/performance.md", {"rivals": rows})

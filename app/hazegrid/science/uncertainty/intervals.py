@@ -158,7 +158,9 @@ class ErrorModel:
         room = np.where(observed > value, high - value, value - low)
         needed = np.abs(np.maximum(observed, 0) - value) / np.maximum(room, 0.1 * scale)
         needed = needed[np.isfinite(needed)]
-        return max(float(np.quantile(needed, LEVEL)), 1) if len(needed) >= FEWEST_RESIDUALS else 1
+        if len(needed) < FEWEST_RESIDUALS:
+            return 1.0
+        return max(float(np.quantile(needed, LEVEL)), 1.0)
 
     def probability_above(
         self, value: Floats | float, scale: Floats | float, threshold: float
