@@ -143,7 +143,7 @@ def test_late_files_are_no_fault_but_a_wrong_address_or_key_is(agency, arguments
     assert done.returncode == 1
     assert "None of the series' 20 files is published. Check its address" in done.stderr
     host.absent = 403, {"x-amz-request-id": "1"}
-    assert "403 Forbidden. Check the address and the credentials" in agency.run(*arguments).stderr
+    assert "Check the address and that the file is public" in agency.run(*arguments).stderr
     agency.publish(0)
     done = agency.run(*arguments)
     assert (done.returncode, done.stderr) == (0, "")

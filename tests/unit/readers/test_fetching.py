@@ -5,11 +5,13 @@ from email.utils import formatdate
 from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from aiobotocore.session import AioSession
 from aiobotocore.utils import AioIMDSRegionProvider
 
 from hazegrid import limits
+from hazegrid.cli.fetching import web
 from hazegrid.cli.fetching.addresses import Address
 from hazegrid.cli.fetching.cache import Cache
 from hazegrid.cli.fetching.fetcher import Fetcher
@@ -154,6 +156,31 @@ def test_an_absent_file_is_told_from_a_fault(host, fetch, place, waits, answer, 
     host.absent = answer
     assert type(fetch(place.replace("a.csv", "b.csv"))) is outcome
     assert not waits
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_refusal_blames_credentials_only_if_some_were_sent(
+    host, fetch, place, monkeypatch, tmp_path, status
+):
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    host.absent, place = (status, {}), place.replace("a.csv", "b.csv")
+    assert "credentials" not in (fault := str(fetch(place)))
+    assert ("asks for a login" if status == 401 else "that the file is public") in fault
+    if place.startswith("s3"):
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "me")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+    else:
+        monkeypatch.setenv("HAZEGRID_SECRET_KEY", SECRET)
+        assert "the credentials" in str(fetch(place + "?key=${HAZEGRID_SECRET_KEY}"))
+        (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password word")
+    assert "the credentials" in str(fetch(place))
+
+
+def test_a_proxy_that_refuses_is_named(host, fetch, monkeypatch):
+    # This proxy knows no CONNECT, so the request ends there.
+    with httpx.Client(proxy=host.url) as client:
+        monkeypatch.setattr(web, "_client", lambda is_remote: client)
+        assert "the proxy did not connect" in str(fetch(host.url.replace("http", "https")))
 
 
 def test_other_ways_of_having_no_file(host, fetch, monkeypatch):

@@ -75,11 +75,11 @@ class Address:
                 f"{self} has a credential written in the file. Put it in a variable such as "
                 f"{SECRET_PREFIX}KEY, and write ${{{SECRET_PREFIX}KEY}} in its place."
             )
-        if self.scheme == "s3" and (self._secrets or self.headers):
+        if self.scheme == "s3" and (self.secret_names or self.headers):
             raise Invalid(f"{self} takes its key from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
         if _SECRET.search(self.host):
             raise Invalid(f"The host of {self} cannot be a secret.")
-        for name in self._secrets:
+        for name in self.secret_names:
             if not name.startswith(SECRET_PREFIX):
                 raise Invalid(
                     f"{self} asks for the variable {name}. Only those whose names begin with "
@@ -87,17 +87,18 @@ class Address:
                 )
             if not os.environ.get(name, "").strip():
                 raise Invalid(f"{self} needs the variable {name}, which is not set.")
-        if self._secrets and self.scheme == "http" and not is_local(f"http://{self.host}"):
+        if self.secret_names and self.scheme == "http" and not is_local(f"http://{self.host}"):
             raise Invalid(f"{self} would send a secret unencrypted. Use https.")
 
     @property
-    def _secrets(self) -> list[str]:
+    def secret_names(self) -> list[str]:
+        """The variables that hold its credentials."""
         texts = self.place, *(text for _, text in self.headers)
         return [name for text in texts for name in _SECRET.findall(text)]
 
     def at(self, mirror: str | None) -> "Address":
         """Return the address on a mirror, which has a folder for each host and gets no secret."""
-        if not mirror or self.scheme not in ("http", "https") or self._secrets:
+        if not mirror or self.scheme not in ("http", "https") or self.secret_names:
             return self
         parts = urlsplit(self.place)
         query = f"?{parts.query}" * bool(parts.query and is_url(mirror))
@@ -105,7 +106,7 @@ class Address:
 
     def is_quoted_in(self, content: bytes) -> bool:
         """Return whether the bytes hold one of its secrets that is too long to be a chance."""
-        secrets = (os.environ[name].strip() for name in self._secrets)
+        secrets = (os.environ[name].strip() for name in self.secret_names)
         forms = (form for text in secrets for form in (text, quote(text, safe="")) if len(text) > 7)
         return any(os.fsencode(form) in content for form in forms)
 

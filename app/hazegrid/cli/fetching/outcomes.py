@@ -42,7 +42,7 @@ class TransientError(Unavailable):
         self.retry_after = retry_after
 
 
-def of_status(status: int, headers: Mapping[str, str]) -> Problem:
+def of_status(status: int, headers: Mapping[str, str], has_credentials: bool) -> Problem:
     """Return the fault that an answer without a file stands for. The headers are in lower case."""
     answer = f"the host answered {status} {responses.get(status, '')}".strip()
     if status in (202, 204, 404, 410):
@@ -52,9 +52,17 @@ def of_status(status: int, headers: Mapping[str, str]) -> Problem:
         seconds = float(text) if text.isdecimal() else seconds_ahead(headers, "retry-after")
         return TransientError(answer, seconds)
     if status == 403 and ("x-amz-request-id" in headers or headers.get("server") == "AmazonS3"):
-        return Hidden(f"{answer}. Check the address and the credentials")
-    if status in (401, 403):
+        cause = "the credentials" if has_credentials else "that the file is public"
+        return Hidden(f"{answer}. Check the address and {cause}")
+    if status in (401, 403) and has_credentials:
         return Forbidden(f"{answer}. Check the credentials")
+    if status == 401:
+        return Forbidden(f"{answer}. It asks for a login or a key")
+    if status == 403:
+        return Forbidden(
+            f"{answer}. Check the address and that the file is public. If so, the host, a proxy "
+            "or a firewall blocks this machine"
+        )
     return Problem(answer)
 
 

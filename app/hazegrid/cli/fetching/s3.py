@@ -63,5 +63,5 @@ def transfer(
             raise
         answer = error.__cause__.response["ResponseMetadata"]
         headers = answer["HTTPHeaders"] | {"server": "AmazonS3"}
-        fault = outcomes.of_status(answer["HTTPStatusCode"], headers)
+        fault = outcomes.of_status(answer["HTTPStatusCode"], headers, not system.anon)
     raise fault

@@ -30,7 +30,8 @@ def transfer(
             if answer.status_code == 304 and conditions:
                 return None
             if answer.status_code != 200:
-                raise outcomes.of_status(answer.status_code, answer.headers)
+                was_sent = bool(address.secret_names) or "authorization" in answer.request.headers
+                raise outcomes.of_status(answer.status_code, answer.headers, was_sent)
             size = int(answer.headers.get("content-length", 0)) or None
             for piece in answer.iter_bytes():
                 on_bytes(file.tell() + len(piece), size)
@@ -94,6 +95,10 @@ def _fault(error: Exception) -> Problem:
             return Problem("the host's certificate is not valid, or TLS failed")
         case httpx.ConnectError():  # its text is the system's, and has no address
             return TransientError(f"the host cannot be reached ({error})")
+        case httpx.ProxyError():
+            return TransientError(
+                "the proxy did not connect to the host. Check its rules and login"
+            )
         case httpx.TimeoutException():
             return TransientError("the host did not answer in time")
     return TransientError("the connection failed, or the download was cut short")
