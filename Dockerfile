@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.11-slim-trixie AS build
 WORKDIR /source
 RUN python -m venv /opt/hazegrid
 COPY constraints.txt ./
@@ -14,7 +14,7 @@ COPY app app
 RUN /opt/hazegrid/bin/pip install --no-cache-dir --prefer-binary --constraint constraints.txt \
     ".[cluster$([ "$(uname -m)" = aarch64 ] || echo ,hdf4)]"
 
-FROM python:3.11-slim-bookworm
+FROM python:3.11-slim-trixie
 # rasterio's wheel needs the system's libexpat.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libexpat1 \
@@ -27,7 +27,8 @@ USER 10001
 WORKDIR /data
 VOLUME ["/data", "/models_store"]
 EXPOSE 8000
-HEALTHCHECK --interval=10s --start-period=60s \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=5)"]
+# Docker may set http_proxy, and a proxy cannot reach the container's loopback.
+HEALTHCHECK --interval=10s --start-period=60s CMD ["python", "-c", \
+    "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/readyz', timeout=5)"]
 ENTRYPOINT ["hazegrid"]
 CMD ["serve", "--host", "0.0.0.0"]

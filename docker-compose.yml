@@ -13,10 +13,16 @@ x-store: &store
   HAZEGRID_COPIES_GB:
   HAZEGRID_MEMORY_CACHE_GB:
 
-x-hazegrid: &hazegrid
-  build: .
+x-image: &image
+  build:
+    context: .
+    args:
+      TORCH_INDEX_URL:
   init: true
   restart: unless-stopped
+
+x-hazegrid: &hazegrid
+  <<: *image
   stop_grace_period: 30s
   environment:
     <<: *store
@@ -45,19 +51,19 @@ services:
   database:
     build:
       context: migrations # any small folder, since nothing is copied
-      # postgis/postgis exists only for amd64.
+      # The image postgis/postgis has no build for Arm.
       dockerfile_inline: |
-        FROM --platform=linux/amd64 postgis/postgis:17-3.5 AS on-amd64
-        FROM postgres:17-bookworm AS on-arm64
+        FROM postgres:17-trixie
         RUN apt-get update \
             && apt-get install --yes --no-install-recommends postgresql-17-postgis-3 \
             && rm -rf /var/lib/apt/lists/*
-        FROM on-$${TARGETARCH}
     restart: unless-stopped
     shm_size: 512m
     environment:
       POSTGRES_USER: hazegrid
       POSTGRES_DB: hazegrid
+      # As the private database has it. Other locales may sort anew with each Debian release.
+      POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD to a long random text}
     volumes:
       - database:/var/lib/postgresql/data
@@ -67,6 +73,7 @@ services:
       interval: 5s
       start_period: 60s
 
+  # It has the image's health check.
   api:
     <<: *hazegrid
     command: [serve, --host, 0.0.0.0, --no-worker]
@@ -75,14 +82,6 @@ services:
     depends_on:
       database:
         condition: service_healthy
-    healthcheck:
-      test:
-        - CMD
-        - python
-        - -c
-        - import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=5)
-      interval: 10s
-      start_period: 60s
 
   worker:
     <<: *hazegrid
@@ -99,9 +98,9 @@ services:
   # FOLLOW_FOLDER. The file follow.env can hold the hosts' credentials.
   follow:
     profiles: [follow]
-    build: .
-    init: true
-    restart: unless-stopped
+    <<: *image
+    # Downloads go through any proxy that Docker sets, but that proxy cannot reach the API.
+    entrypoint: [sh, -c, 'no_proxy="api,$${no_proxy:-$$NO_PROXY}" exec hazegrid "$$@"', sh]
     command: [follow, "${FOLLOW:-airnow}"]
     working_dir: /datasets
     env_file:
@@ -123,9 +122,7 @@ services:
   # Dask runs whatever it is sent, so its port is never published.
   scheduler:
     profiles: [cluster]
-    build: .
-    init: true
-    restart: unless-stopped
+    <<: *image
     entrypoint: [dask, scheduler, --port=8786, --no-dashboard]
     command: []
     healthcheck:
@@ -135,9 +132,7 @@ services:
 
   dask-worker:
     profiles: [cluster]
-    build: .
-    init: true
-    restart: unless-stopped
+    <<: *image
     entrypoint: [dask, worker, "tcp://scheduler:8786", --nthreads=1, --no-dashboard]
     # By default a worker with one thread gets only one core's share of the memory.
     command: ["--memory-limit=${DASK_MEMORY:-0.5}"]

@@ -1,10 +1,14 @@
+import json
+import os
 import re
 import shutil
 import subprocess
 import sys
 import sysconfig
 import zipfile
+from urllib.parse import urlsplit
 
+import pytest
 import rasterio
 import typer
 import yaml
@@ -12,6 +16,7 @@ import yaml
 from hazegrid.cli.main import app
 from hazegrid.settings import Settings
 from tests.harness import ROOT, environment
+from tests.hosts import Host
 
 
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
@@ -72,10 +77,45 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     assert f"{installed}/hazegrid/examples/openaq.toml needs `country`" in done.stderr
 
 
+def behind(proxy, **others):
+    """An environment as Docker makes it behind a proxy."""
+    kept = {name: text for name, text in os.environ.items() if not name.lower().endswith("_proxy")}
+    return kept | {"http_proxy": proxy.url, "HTTP_PROXY": proxy.url} | others
+
+
+def test_the_images_health_check_asks_the_service_and_not_a_proxy():
+    recipe = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
+    _, *arguments = json.loads(re.search(r"HEALTHCHECK .* CMD (.*)", recipe)[1])
+    with Host() as api, Host() as proxy:
+        check = [sys.executable, *(a.replace("http://127.0.0.1:8000", api.url) for a in arguments)]
+        api.files["/readyz"] = b"{}"
+        for api.down in (False, True):
+            done = subprocess.run(check, env=behind(proxy), capture_output=True)
+            assert done.returncode == api.down
+    assert (api.statuses, proxy.statuses) == ([200, 503], [])
+
+
+@pytest.mark.parametrize("name", ["no_proxy", "NO_PROXY"])
+def test_composes_follow_reaches_the_api_without_the_proxy(tmp_path, name):
+    follow = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]["follow"]
+    (program := tmp_path / "hazegrid").write_text(
+        f"#!{sys.executable}\nimport sys, urllib.request as r\n"
+        "print([host for host in sys.argv[1:] if r.proxy_bypass_environment(host)])"
+    )
+    program.chmod(0o700)
+    api = urlsplit(follow["environment"]["HAZEGRID_URL"]).netloc
+    entrypoint = [word.replace("$$", "$") for word in follow["entrypoint"]]
+    with Host() as proxy:
+        variables = behind(proxy, PATH=f"{tmp_path}:{os.defpath}", **{name: "inner.test"})
+    shown = subprocess.check_output([*entrypoint, api, "inner.test", "feed.test"], env=variables)
+    assert shown.decode().strip() == str([api, "inner.test"])
+
+
 def test_compose_has_health_checks_and_no_default_secret():
     text = (ROOT / "docker-compose.yml").read_text()
     services = yaml.safe_load(text)["services"]
-    assert all("healthcheck" in services[name] for name in ("database", "api", "worker"))
+    assert all("test" in services[name]["healthcheck"] for name in ("database", "worker"))
+    assert "healthcheck" not in services["api"]  # so it has the image's
     assert all("ports" not in services[name] for name in ("scheduler", "dask-worker", "follow"))
     assert set(re.findall(r"\$\{(?:POSTGRES_PASSWORD|HAZEGRID_ADMIN_KEY)(..)", text)) == {":?"}
 
