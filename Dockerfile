@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.11-slim-trixie AS build
 WORKDIR /source
 RUN python -m venv /opt/hazegrid
 COPY constraints.txt ./
@@ -6,15 +6,16 @@ COPY constraints.txt ./
 ARG TORCH_INDEX_URL
 RUN /opt/hazegrid/bin/pip install --no-cache-dir --constraint constraints.txt \
     ${TORCH_INDEX_URL:+--extra-index-url "$TORCH_INDEX_URL"} torch
-COPY pyproject.toml README.md ./
-COPY migrations migrations
-COPY examples examples
-COPY app app
+COPY pyproject.toml ./
+# An empty package first, so that a change of the code does not fetch the libraries again.
 # pyhdf has no wheel for Linux on Arm.
-RUN /opt/hazegrid/bin/pip install --no-cache-dir --prefer-binary --constraint constraints.txt \
+RUN mkdir -p app/hazegrid examples migrations && touch README.md \
+    && /opt/hazegrid/bin/pip install --no-cache-dir --prefer-binary --constraint constraints.txt \
     ".[cluster$([ "$(uname -m)" = aarch64 ] || echo ,hdf4)]"
+COPY . .
+RUN /opt/hazegrid/bin/pip install --no-cache-dir --no-deps --force-reinstall .
 
-FROM python:3.11-slim-bookworm
+FROM python:3.11-slim-trixie
 # rasterio's wheel needs the system's libexpat.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libexpat1 \
@@ -25,9 +26,13 @@ COPY --from=build /opt/hazegrid /opt/hazegrid
 ENV PATH=/opt/hazegrid/bin:$PATH HAZEGRID_HOME=/data HAZEGRID_MODELS_STORE=/models_store
 USER 10001
 WORKDIR /data
+# Numba reads only a cache that it can write, so this goes to the user's home. On another kind of
+# processor Numba passes over it, and compiles again.
+RUN hazegrid compile
 VOLUME ["/data", "/models_store"]
 EXPOSE 8000
-HEALTHCHECK --interval=10s --start-period=60s \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=5)"]
+# Docker may set http_proxy, and a proxy cannot reach the container's loopback.
+HEALTHCHECK --interval=10s --start-period=60s CMD ["python", "-c", \
+    "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/readyz', timeout=5)"]
 ENTRYPOINT ["hazegrid"]
 CMD ["serve", "--host", "0.0.0.0"]
