@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
@@ -57,7 +58,8 @@ def version_path(model: str) -> str:
 class Transport:
     """Sends requests with a key. A refused request raises ServiceError."""
 
-    def __init__(self, url: str, key: str | None = None) -> None:
+    def __init__(self, url: str, key: str | None = None, *, is_here: bool = False) -> None:
+        """No proxy is used if the service `is_here`, on this machine, or has a loopback address."""
         self.url = url.rstrip("/")
         self.on_progress: Callable[[Json], object] = lambda job: None
         """Called with a job's document, again and again, while `wait` waits for it."""
@@ -65,7 +67,7 @@ class Transport:
             base_url=self.url,
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx.Timeout(600, connect=10),
-            trust_env=not is_local(url),  # a proxy cannot reach this machine's loopback
+            trust_env=not (is_here or is_local(url)),
         )
 
     @classmethod
@@ -73,14 +75,15 @@ class Transport:
         """Connect to HAZEGRID_URL, or else to the service that runs in this home."""
         noted = settings.url_file.read_text() if settings.url_file.exists() else DEFAULT_URL
         url = settings.url or noted
+        connect = partial(cls, url, is_here=not settings.url)
         if settings.api_key:
-            return cls(url, settings.api_key.get_secret_value())
+            return connect(settings.api_key.get_secret_value())
         # This home's admin key is never sent to another machine.
         if not settings.url or is_local(url):
             if settings.admin_key:
-                return cls(url, settings.admin_key.get_secret_value())
+                return connect(settings.admin_key.get_secret_value())
             if settings.admin_key_file.exists():
-                return cls(url, settings.admin_key_file.read_text().strip())
+                return connect(settings.admin_key_file.read_text().strip())
         raise Unauthorized(
             f"There is no key for {url}. Set HAZEGRID_API_KEY, or start `hazegrid serve` first."
         )
