@@ -51,11 +51,11 @@ def command(*arguments, home, **settings):
     )
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=60, pause=0.03):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.03)
+        time.sleep(pause)
     return found
 
 

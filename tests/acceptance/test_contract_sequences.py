@@ -11,8 +11,10 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests import world
+from hazegrid.workflows.alerts import watch
+from tests import world, world_sensors
 from tests.acceptance.test_contract import CHECKS
+from tests.integration.forecasts.networks import Feed
 from tests.integration.service.test_damage import add_stack
 
 FIRST = "$response.body#/items/0/"
@@ -33,6 +35,15 @@ LINKS = [
     ("get /v1/stations", "/v1/stations/", {"station_id": "$response.body#/features/0/id"}),
     ("get /v1/jobs", "/v1/jobs/", {"job_id": f"{FIRST}id"}),
     ("post /v1/verify", "/v1/jobs/", {"job_id": "$response.body#/id"}),
+    ("get /v1/alerts", "/v1/alerts/", {"alert_id": f"{FIRST}id"}),
+    ("get /v1/alert-rules", "/v1/alert-rules/", {"name": f"{FIRST}name"}),
+    ("get /v1/credits", "/v1/credits/", {"name": f"{FIRST}name"}),
+    ("get /v1/features", "/v1/features/", {"name": f"{FIRST}set"}),
+    # No list leads to these two models in particular, so lists without other links do.
+    ("get /v1/pollutants", "/v1/models/", {"name": "coming", "version": 1, "lead": 1}),
+    ("get /v1/pollutants", "/v1/predictions/", {"model": "coming", "period": "latest+1"}),
+    ("get /v1/attributes", "/v1/models/", {"name": "fused", "version": 1}),
+    ("get /v1/attributes", "/v1/predictions/", {"model": "fused", "period": "latest"}),
 ]
 SOUND = {"lon": 105, "lat": 35, "z": 0, "x": 0, "y": 0, "bbox": "104,34,106,36"}
 SOUND |= {"regions": "halves", "population": "population", "coords": "POINT(105 35)"}
@@ -68,6 +79,21 @@ def linked(document):
     return document
 
 
+def add_live_data(service):
+    """Forecasts and their maps, an open alert, sensors, features and a credit."""
+    Feed(service, "coming", kind="idw", pollutant="pm10").maps("latest+1..latest+2")
+    service.put("/v1/alert-rules/high", model="coming", regions="halves", threshold=1)
+    watch.check_due(service.storage)
+    sensors = world_sensors.STATIONS.filter(low_cost=True).write_csv().encode()
+    service.upload("/v1/stations/import", sensors)
+    days = dict(enumerate(world_sensors.DAYS))
+    service.upload("/v1/observations/import", world_sensors.readings("sensors", days))
+    recipe = {"kind": "idw", "stations": {"low_cost": True}, "validation": world_sensors.FOLDS}
+    service.train("fused", periods=[world_sensors.SPAN], **recipe)
+    service.upload("/v1/features", sensors, set="sensors")
+    service.put("/v1/credits/agency", text="The agency", pollutants=["pm25"])
+
+
 def successes(service):
     """How often each route has answered with success."""
     families = text_string_to_metric_families(service.http.get("/metrics").text)
@@ -83,6 +109,7 @@ def test_no_sequence_of_requests_gives_a_500_or_an_answer_outside_the_schema(
     loaded, name, tmp_path
 ):
     add_stack(loaded, name)
+    add_live_data(loaded)
     world.add_people(loaded)
     world.add_map(loaded, f"a-{name[-50:]}")
     (schema := tmp_path / "linked.json").write_text(json.dumps(linked(loaded.get("/openapi.json"))))

@@ -2,8 +2,7 @@ import sys
 
 import pytest
 
-from tests.soak.rounds import VICTIMS, soak
-from tests.soak.streams import STREAMS
+from tests.soak.rounds import STREAMS, VICTIMS, soak
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, children outlive a killed service")

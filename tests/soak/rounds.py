@@ -15,9 +15,11 @@ from hazegrid.settings import Settings
 from hazegrid.store.integrity import inventory
 from hazegrid.store.storage import Storage
 from tests.harness import Service, ended, free_port, until
-from tests.soak import streams
+from tests.soak import live, streams
+from tests.soak.listener import Listener
 from tests.soak.warm import WarmService
 
+STREAMS = *streams.STREAMS, *live.STREAMS
 VICTIMS = ["worker", "api", "database", "job"]
 _STORES = {"files": "files", "models": "models_store"}
 _WRITTEN = "files/rasters", "files/maps", "files/downloads", "models_store/soak"
@@ -34,7 +36,9 @@ def soak(folder, kills, seed, a_round=100, warm=False, turn=VICTIMS):
         ExitStack() as stack,
     ):
         streams.prepare(service)
-        working = [each(service) for each in streams.STREAMS]
+        working = [each(service) for each in STREAMS]
+        promotions = working[STREAMS.index(live.Promotions)]
+        listener = stack.enter_context(closing(Listener(service)))
         for stream in working:
             stack.callback(stream.http.close)
         ((set_up,),) = service.sql("SELECT count(*) FROM jobs")
@@ -50,6 +54,8 @@ def soak(folder, kills, seed, a_round=100, warm=False, turn=VICTIMS):
                 _check(stream, start if done + a_round < kills else 0)
                 outcomes = list(stream.results.values())[start:]
                 counts.update(f"{stream.name}: {'done' if o else 'given up'}" for o in outcomes)
+            listener.check(promotions.moves)
+            counts["events heard"] = len(listener.heard)
             _check_store(service, scratch, sum(stream.jobs for stream in working), set_up)
             again = service.sql("SELECT sum(attempts - 1) FROM jobs")
             ((counts["attempts that were repeated"],),) = again
@@ -151,7 +157,8 @@ def _check(stream, first):
 def _check_store(service, scratch, sent, set_up):
     """No request became two jobs, every file is sound, and no other is left over."""
     assert service.sql("SELECT count(*) FROM replies WHERE reply ? 'id'") == [(sent,)]
-    assert service.sql("SELECT count(*) FROM jobs") == [(sent + set_up,)]
+    posted = "SELECT count(*) FROM jobs WHERE kind != 'delete_observations'"  # a DELETE has no key
+    assert service.sql(posted) == [(sent + set_up,)]
     storage = Storage(
         Settings(home=service.home, models_store=None, file_store=None), service.database_url
     )

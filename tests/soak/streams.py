@@ -67,6 +67,9 @@ class Stream(Api):
             time.sleep(2)
             return self.result(answer)
         self.jobs += 1
+        return self.outcome(answer)
+
+    def outcome(self, answer):
         while not (job := self.get(f"/v1/jobs/{answer.json()['id']}"))["finished"]:
             time.sleep(0.3)
         assert job["status"] == "successful" or "ended abruptly" in job["error"]["detail"], job
