@@ -18,7 +18,15 @@ from benchmarks.validation.study import publish, table
 from hazegrid.cli.main import app
 from tests.harness import ROOT, Service
 
-HEADERS = ["Call", "Input", "Wall time", "CPU time", "CPU time, again", "Budget", "Times the budget"]
+HEADERS = [
+    "Call",
+    "Input",
+    "Wall time",
+    "CPU time",
+    "CPU time, again",
+    "Budget",
+    "Times the budget",
+]
 
 
 def _commands(group):
@@ -27,12 +35,12 @@ def _commands(group):
         yield from (f"{name} {each}" for each in _commands(command)) if is_group else [name]
 
 
-def untimed(watch):
+def untimed(routes, called):
     methods = (name for name, each in vars(hazegrid.Model).items() if callable(each))
     library = "fit", "load", *(name for name in methods if not name.startswith("_"))
-    everything = {*watch.routes, *_commands(typer.main.get_command(app))}
+    everything = {*routes, *_commands(typer.main.get_command(app))}
     everything |= {f"library: {name}" for name in library}
-    return sorted(everything - watch.called - SKIPPED.keys())
+    return sorted(everything - called - SKIPPED.keys())
 
 
 def slowest(timings):
@@ -50,7 +58,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["small", "large"], help="and leave the page as it is")
     parser.add_argument("--folder", type=Path, default=ROOT / "build", help="for survey/")
-    asked, timings, faults = parser.parse_args(), [], []
+    asked, timings, faults, called = parser.parse_args(), [], [], set()
     for given in (each for each in (SMALL, LARGE) if asked.only in (None, each.name)):
         shutil.rmtree(folder := asked.folder.resolve() / "survey" / given.name, ignore_errors=True)
         folder.mkdir(parents=True)
@@ -61,9 +69,12 @@ def main():
                 try:
                     part(watch, given)
                 except Exception as error:
-                    watch.faults.append(f"{part.__name__} stopped: {error!r}")
+                    watch.note_fault(part.__name__, error)
         timings += watch.timings
-        faults += watch.faults + [f"Neither timed nor skipped: {each}" for each in untimed(watch)]
+        faults += watch.faults
+        called |= watch.called
+    if asked.only != "small":  # which has no whole year
+        faults += [f"Neither timed nor skipped: {each}" for each in untimed(watch.routes, called)]
     print(f"{len(timings)} calls were timed.\n{(ten := slowest(timings))}")
     if faults:
         sys.exit("\n".join(faults))

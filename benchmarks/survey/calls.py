@@ -100,7 +100,7 @@ def days(watch, given):
         edr/collections/days/instances/1""",
     )
     get(FILE, f"{model}/held-out {model}/effects {model}/report")
-    get(FILE, f"predictions/box?model=days&period={day}&bbox={box}")
+    get(FILE, f"predictions/box?model=days&period={day}&bbox={box}&resolution=0.4")
     for collection in ("edr/collections/days", "edr/collections/days/instances/1"):
         get(ANSWER, f"{collection}/position?{point}&datetime={day}")
         get(FILE, f"{collection}/area?{area}&datetime={day}")
@@ -156,7 +156,11 @@ def maps(watch, given):
     get(JOB, f"stacks/{stack}/download?format=zarr")
     get(JOB, f"stacks/{stack}/download?format=png&period={day[:8]}01..{day[:8]}06")
     call(JOB, "POST analyses/sites", map=month, population="people")
-    call(TRAINING, "POST analyses/days-above", period=day[:4], standard="who-2021", **on)
+    if given.span.endswith("12-31"):  # it needs a whole year
+        call(ANSWER, "POST grids", name="wide", bounds=given.bounds, resolution=0.5)
+        on["grid"] = "wide"
+        call(TRAINING, "POST maps", period=given.span, **on)
+        call(TRAINING, "POST analyses/days-above", period=day[:4], standard="who-2021", **on)
     watch.commands(
         FILE,
         f"""exceedance {one} --threshold 45 --regions boxes --population people
@@ -174,10 +178,10 @@ def years(watch, given):
     names = {"id_field": "iso_3166_2", "name_field": "name_en"}
     call(JOB, "POST regions", CHINA / "provinces.geojson", set="provinces", **names)
     call(ANSWER, "POST grids", name="china", bounds=given.years, resolution=0.25)
-    recipe = {"periods": ["2014..2019"], "stations": {"bbox": given.years}, "validation": FOLDS}
+    recipe = {"periods": ["2014..2018"], "stations": {"bbox": given.years}, "validation": FOLDS}
     call(TRAINING, "POST models/years/versions", **recipe)
-    made = call(JOB, "POST maps", model="years", period="2014..2019", grid="china")
-    stack, one = made["stack"], made["maps"]["2019"]
+    made = call(JOB, "POST maps", model="years", period="2014..2018", grid="china")
+    stack, one = made["stack"], made["maps"]["2018"]
     get(ANSWER, "predictions/series?model=years&lon=116.4&lat=39.9")
     get(FILE, f"stacks/{stack}/trend?{regions} stacks/{stack}/trend?format=tif")
     get(FILE, f"maps/{one}/deaths?{regions}&baseline_rate=0.007")
@@ -193,9 +197,10 @@ def years(watch, given):
 
 def _network(watch, folder):
     """Import PM2.5. Return the stations, and the box around them."""
-    clock = {"timezone": "-07:00"} if "denver" in folder else {}
     watch.call(JOB, "POST stations/import", SHARED / folder / "stations.csv")
-    watch.call(JOB, "POST observations/import", SHARED / folder / "readings.csv.gz", **clock)
+    watch.call(
+        JOB, "POST observations/import", SHARED / folder / "readings.csv.gz", pollutants="pm25"
+    )
     stations = pl.read_csv(SHARED / folder / "stations.csv", infer_schema_length=None)
     places = stations["lon", "lat"].to_numpy()
     return stations, [*(places.min(0) - 0.1).round(1), *(places.max(0) + 0.1).round(1)]
@@ -345,7 +350,9 @@ def screens(watch, given):
                     page.goto(f"{watch.service.url}/#{address}")
                     page.wait_for_selector(f".{address.partition('?')[0]}-tab[aria-busy=false]")
                     page.wait_for_function(f"() => !document.querySelector('{busy}')")
-                    assert not page.locator("p.error").all_inner_texts()
+                    assert not (faults := page.locator(".error[role=alert]").all_inner_texts()), (
+                        faults
+                    )
 
 
 def deleting(watch, given):

@@ -73,10 +73,10 @@ SMALL = Input(
     resolution=0.05,
     regions_across=2,
     people=200,
-    hours="sensors/denver",
-    trained_hours="2019-11-01T00Z..2019-11-14T23Z",
-    sensors="sensors/denver",
-    trained_sensors="2019-11-01T00Z..2019-11-14T23Z",
+    hours="sensors/antwerp",
+    trained_hours="2021-01-18T00Z..2021-01-31T23Z",
+    sensors="sensors/antwerp",
+    trained_sensors="2021-01-18T00Z..2021-01-31T23Z",
     years=(114, 36, 120, 42),
 )
 LARGE = Input(

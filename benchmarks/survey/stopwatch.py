@@ -52,6 +52,10 @@ class Stopwatch:
         routes = (f"{method.upper()} {path}" for path in paths for method in paths[path])
         self.routes = sorted(routes, key=lambda route: route.count("{"))
 
+    def note_fault(self, what, error):
+        self.faults.append(f"{self.input}: {what}: {error!r:.400}")
+        print("FAULT", self.faults[-1], flush=True)
+
     @contextmanager
     def timing(self, what, budget):
         """A fault is noted, and the survey goes on."""
@@ -60,8 +64,7 @@ class Stopwatch:
         try:
             yield timing
         except Exception as error:
-            self.faults.append(f"{self.input}: {what}: {error!r:.400}")
-            print("FAULT", self.faults[-1], flush=True)
+            self.note_fault(what, error)
             return
         timing.wall, timing.cpu = time.perf_counter() - start, _cpu() - cpu
         self.timings.append(timing)

@@ -29,6 +29,7 @@ from hazegrid.store.integrity.stored_file import StoredFile
 File = Path | StoredFile
 
 _GDAL_CACHE_BYTES = 128 * 2**20
+_SMALL_CELLS = 4 * TILE**2
 
 _tiles: LRUCache[tuple[File, int, Window], Floats] = LRUCache(
     limits.TILE_CACHE_BYTES, getsizeof=lambda cells: cells.nbytes + 1000
@@ -117,7 +118,14 @@ def writing(path: Path, grid: Grid, bands: int = 1, dtype: str = "float32") -> I
     place = {"crs": CRS(grid.crs).to_wkt(), "transform": grid.transform}
     place |= {"width": grid.width, "height": grid.height}
     cells = {"count": bands, "dtype": dtype, "nodata": np.nan}
-    with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES), noticing_a_full_disk(path.parent):
+    # For a small raster, starting threads and packing GDAL's draft of the overviews take half the
+    # time. Neither changes the file.
+    is_small = grid.whole.size * bands <= _SMALL_CELLS
+    settings = {"COG_TMP_COMPRESSION": "NONE"} if is_small else {}
+    with (
+        rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES, **settings),
+        noticing_a_full_disk(path.parent),
+    ):
         with rasterio.open(plain, "w", "GTiff", **place, **cells, **layout) as file:
             yield (draft := Draft(file))
         rasterio.shutil.copy(
@@ -126,7 +134,7 @@ def writing(path: Path, grid: Grid, bands: int = 1, dtype: str = "float32") -> I
             driver="COG",
             compress="deflate",
             level=1,
-            num_threads="all_cpus",
+            num_threads=1 if is_small else "all_cpus",
             predictor="yes",
             blocksize=TILE,
             resampling="nearest",

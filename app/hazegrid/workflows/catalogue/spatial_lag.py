@@ -44,14 +44,15 @@ def spatial_lags(
         rows = require_readings(connection, quantity, network, [when]).kept
     lon, lat = np.array(points).T
     nearest = lag.neighbours(Places.at(lon, lat, when.ordinal), Readings.of_rows(rows), k)
-    stations = rows.select("station_id", "unconfirmed", pl.col("value").alias(pollutant))
+    stations = rows.select("station_id", "unconfirmed", pl.col("value").alias(pollutant)).to_dicts()
+    columns = nearest.row, nearest.distance_km, nearest.weight
     neighbours = [
         [
-            Neighbour(**stations.row(int(row), named=True), distance_km=km, weight=weight)
+            Neighbour(**stations[row], distance_km=km, weight=weight)
             for row, km, weight in zip(*place, strict=True)
             if km != np.inf
         ]
-        for place in zip(nearest.row, nearest.distance_km, nearest.weight, strict=True)
+        for place in zip(*(each.tolist() for each in columns), strict=True)
     ]
     slv = np.maximum(nearest.mean(rows["value"].to_numpy()), 0).tolist()
     return Lags(

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from functools import partial
 
 from hazegrid.errors import Problem, listing
 from hazegrid.science.pollutants import POLLUTANTS
@@ -18,10 +19,10 @@ from hazegrid.workflows.drawing.layout import Layout
 from hazegrid.workflows.exposure import assess
 from hazegrid.workflows.maps.map_notices import notices
 from hazegrid.workflows.maps.stored_maps import MapReader
-from hazegrid.workflows.runtime import pages
+from hazegrid.workflows.runtime import memory, pages
 from hazegrid.workflows.serving.explaining import EffectsQuery, version_effects
 from hazegrid.workflows.training import explaining_plots, score_plots
-from hazegrid.workflows.training.held_out_scores import ScoresQuery, version_scores
+from hazegrid.workflows.training.held_out_scores import ReviewedScheme, ScoresQuery, version_scores
 from hazegrid.workflows.training.methods import BASELINES, fitted_to, informants, methods
 
 _MOST_NAMES = 20
@@ -57,7 +58,11 @@ def version_report(
 ) -> str:
     """Return an HTML report on a version: its data, method and scores."""
     reviewed = version_scores(storage, manifest, query).validation
-    held_out = version_files.held_out(storage.models, manifest).collect()
+    plots = memory.cached(
+        ("plots of scores", storage, manifest.reference, manifest.created),
+        partial(_plots_of_scores, storage, manifest, reviewed),
+        lambda found: len(str(found)),
+    )
     with storage.database.reading() as connection:
         credited = credits.of_version(storage, connection, manifest.model, manifest.version, more)
     return pages.render(
@@ -70,19 +75,29 @@ def version_report(
         informants=informants(manifest),
         methods=methods(manifest, reviewed),
         reviewed=reviewed,
-        densities=[_embedded(score_plots.density(held_out, *each)) for each in enumerate(reviewed)],
-        plots=_embedded(score_plots.distance_and_importance(manifest)),
-        by_lead=_embedded(score_plots.by_lead(manifest)),
         baselines=BASELINES,
-        residuals=[
-            _embedded(explaining_plots.residuals(held_out, n, each.attribute or each.scheme))
-            for n, each in enumerate(reviewed)
-        ],
         effects=_effects(storage, manifest),
         warnings=warnings,
         attribution=credits.in_words(credited),
+        **plots,
         **of_map,
     )
+
+
+def _plots_of_scores(
+    storage: Storage, manifest: Manifest, reviewed: Sequence[ReviewedScheme]
+) -> dict[str, object]:
+    """Draw the plots that are the same in all reports on a version, whatever their query."""
+    held_out = version_files.held_out(storage.models, manifest).collect()
+    return {
+        "densities": [_embedded(score_plots.density(held_out, *e)) for e in enumerate(reviewed)],
+        "plots": _embedded(score_plots.distance_and_importance(manifest)),
+        "by_lead": _embedded(score_plots.by_lead(manifest)),
+        "residuals": [
+            _embedded(explaining_plots.residuals(held_out, n, each.attribute or each.scheme))
+            for n, each in enumerate(reviewed)
+        ],
+    }
 
 
 def _effects(storage: Storage, manifest: Manifest) -> dict[str, object]:
