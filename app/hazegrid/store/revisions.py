@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, get_args
 
-from sqlalchemy import ARRAY, Text, cast, func, literal, select
+from sqlalchemy import ARRAY, ColumnElement, Text, cast, func, literal, select
 from sqlalchemy.dialects.postgresql import insert
 
 from hazegrid.science.pollutants import PollutantName
@@ -90,15 +90,28 @@ def of_readings(connection: Connection, pollutant: PollutantName, labels: Sequen
     return _sum(connection, [_STATIONS, pollutant, *(f"{pollutant} {label}" for label in labels)])
 
 
+def of_each(connection: Connection, pollutant: PollutantName, labels: list[str]) -> dict[str, int]:
+    """Return `of_readings` for each of these periods by itself, in one query."""
+    topics = {label: f"{pollutant} {label}" for label in labels}
+    wanted = _is_among([_STATIONS, pollutant, *topics.values()])
+    rows = connection.execute(select(revisions.c.topic, revisions.c.number).where(wanted))
+    numbers = {row.topic: row.number for row in rows}
+    shared = numbers.get(_STATIONS, 0) + numbers.get(pollutant, 0)
+    return {label: shared + numbers.get(topic, 0) for label, topic in topics.items()}
+
+
 def of_stored_days(connection: Connection, pollutant: PollutantName, days: Iterable[str]) -> int:
     """Return a number like that of `of_readings`, which a ruling or a new station leaves alone."""
     return _sum(connection, [_STORED_STATIONS, *(f"{pollutant} {day}" for day in days)])
 
 
-def _sum(connection: Connection, topics: list[str]) -> int:
+def _is_among(topics: list[str]) -> ColumnElement[bool]:
     # As one text, since the driver takes milliseconds to send a list of a year's days.
-    wanted = func.any(func.string_to_array(",".join(topics), ","))
-    total = select(func.sum(revisions.c.number)).where(revisions.c.topic == wanted)
+    return revisions.c.topic == func.any(func.string_to_array(",".join(topics), ","))
+
+
+def _sum(connection: Connection, topics: list[str]) -> int:
+    total = select(func.sum(revisions.c.number)).where(_is_among(topics))
     return int(connection.scalar(total) or 0)
 
 

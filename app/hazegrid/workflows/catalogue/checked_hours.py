@@ -33,9 +33,10 @@ def summarised(
 ) -> pl.DataFrame:
     """Return the rows of `tables.summarise_hours`, with values at 25 °C."""
     sites = cache(partial(readings.sites, connection, station_ids))
+    by_day = revisions.of_each(connection, pollutant, labels_read(hours))
 
     def cached(make: Callable[[int], pl.DataFrame], day: int, read: Iterable[int]) -> pl.DataFrame:
-        revision = revisions.of_readings(connection, pollutant, _labels(read))
+        revision = tuple(by_day[label] for label in _labels(read))
         key = make.__qualname__, connection.engine, pollutant, station_ids, checking, day, revision
         return memory.cached(key, partial(make, day), lambda rows: int(rows.estimated_size()))
 
