@@ -78,6 +78,7 @@ def days(watch, given):
     call, get, day, last = watch.call, watch.get, given.trained[-10:], given.span[-10:]
     at, homes, box = _at(given.stations), given.homes(), _commas(given.bounds)
     recipe = {"pollutant": "pm10", "periods": [given.trained], "covariates": ["daily"]}
+    recipe |= {"validation": FOLDS}
     call(TRAINING, "POST models/days/versions", **recipe, horizon=3)
     call(ANSWER, "PUT models/days/aliases/production", version=1)
     model, asked = "models/days/versions/1", f"model=days&{at}&period"
@@ -117,7 +118,7 @@ def days(watch, given):
     call(ANSWER, f"DELETE jobs/{unwanted}")
     call(JOB, f"POST {model}/check")
     call(JOB, "POST models/copy/import", call(FILE, f"GET {model}/export"))
-    few = recipe | {"periods": [f"{day[:8]}01..{day}"], "validation": FOLDS}
+    few = recipe | {"periods": [f"{day[:8]}01..{day}"]}
     call(TRAINING, "POST models/copy/retrain", **few, kind="kriging", horizon=0)
     call(TRAINING, "POST models/copy/promotions", version=2)
     call(TRAINING, "POST analyses/comparison", **few, kinds=["idw", "gp", "rf", "gwr", "sbpnn"])

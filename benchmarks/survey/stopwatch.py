@@ -68,7 +68,8 @@ class Stopwatch:
             return
         timing.wall, timing.cpu = time.perf_counter() - start, _cpu() - cpu
         self.timings.append(timing)
-        print(f"{timing.slowness:5.1f}× {timing.wall:6.2f} s {timing.cpu:6.2f} CPU s  {what:.150}")
+        times = f"{timing.slowness:5.1f}× {timing.wall:6.2f} s {timing.cpu:6.2f} CPU s"
+        print(f"{times}  {self.input}: {what:.150}", flush=True)
 
     def call(self, budget, request, files=None, **body):
         """Send such as `GET stations?limit=9`. Return the answer, or its job and the result."""

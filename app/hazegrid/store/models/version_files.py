@@ -91,12 +91,15 @@ def as_passed(rows: pl.DataFrame) -> pl.DataFrame:
 def values_digest(rows: pl.DataFrame) -> str:
     """Return a hash of the values that passed in a table of readings, and of the unconfirmed."""
     # Stored maps hold this hash, so the header is the same for every pollutant.
-    values = rows.select("station_id", "lon", "lat", "period", "ordinal", "value", "status")
-    passed, unconfirmed = (values.filter(status=each).drop("status") for each in _WITH_VALUE)
+    values = rows["station_id", "lon", "lat", "period", "ordinal", "value"]
+    # A series hashes each of its hours, so it pays to skip the queries that would do nothing.
+    is_passed, is_unconfirmed = (rows["status"].eq_missing(each) for each in _WITH_VALUE)
+    passed = values if is_passed.all() else values.filter(is_passed)
     hashed = hashlib.sha256(b"station_id,lon,lat,period,ordinal,pm25\n")
     for part in passed.iter_slices(_ROW_GROUP):
         hashed.update(part.write_csv(include_header=False, float_precision=8).encode())
-    hashed.update(unconfirmed.write_csv(float_precision=8).encode() * bool(unconfirmed.height))
+    if is_unconfirmed.any():
+        hashed.update(values.filter(is_unconfirmed).write_csv(float_precision=8).encode())
     return hashed.hexdigest()
 
 
