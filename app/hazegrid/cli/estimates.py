@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from hazegrid.cli import report, terminal
+from hazegrid.cli import report, report_regions, terminal
 from hazegrid.cli.fields import body_fields, pairs
 from hazegrid.cli.options import AsJson, Existing, Fields, Model, Unit, print_json, service
 
@@ -77,7 +77,7 @@ def predict(
         if as_json:
             print_json(result)
             return
-        for each in result["models"].values() if "models" in result else [result]:
+        for each in report.of_each_model(result):
             report.estimates(each)
             report.version_warnings(client, each)
         if "models" in result:
@@ -111,7 +111,8 @@ def _predict_rows(
             tables_of_points.save(rows, out)
         for remark in tables_of_points.remarks(answer):
             terminal.say(remark)
-        for each in answer["models"].values() if "models" in answer else [answer]:
+        report.time_notices(answer, tables_of_points.forecasts(answer).values())
+        for each in report.of_each_model(answer):
             report.version_warnings(client, each)
     if as_json:
         print_json(answer)
@@ -207,7 +208,7 @@ def exceedance(
     query |= {"regions": regions, "population": population}
     with service(as_json) as client:
         result = client.exceedance(map_id, **query | pairs(fields))
-    print_json(result) if as_json else report.exceedance(dict(result))
+    print_json(result) if as_json else report_regions.exceedance(dict(result))
 
 
 @app.command()
@@ -245,4 +246,4 @@ def deaths(
     query |= {"risk": risk, "standard": standard, "threshold": threshold}
     with service(as_json) as client:
         result = client.deaths(map_id, baselines, **query | pairs(fields))
-    print_json(result) if as_json else report.deaths(result, has_table=bool(baselines))
+    print_json(result) if as_json else report_regions.deaths(result, has_table=bool(baselines))
