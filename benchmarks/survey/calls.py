@@ -1,6 +1,8 @@
 """Every route, command, library call and screen, in an order in which each finds what it needs."""
 
 import shutil
+import subprocess
+import sys
 
 import polars as pl
 from playwright.sync_api import sync_playwright
@@ -325,7 +327,8 @@ def library(watch, given):
     frame = pl.read_csv(given.file("readings.csv.gz")).join(given.stations, "station_id")
     covariates = {"daily": given.file(given.covariate)}
     recipe = {"pollutant": "pm10", "covariates": covariates, "validation": FOLDS}
-    timed(FILE, hazegrid.__getattr__, "fit")
+    with watch.timing("library: its import, in a new process", FILE + 1):
+        subprocess.run([sys.executable, "-c", "from hazegrid import fit"], check=True)
     model = timed(TRAINING, hazegrid.fit, frame, **recipe)
     timed(FILE, model.predict, homes)
     timed(ANSWER, model.explain, homes[:1])

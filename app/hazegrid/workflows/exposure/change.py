@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 
 from hazegrid.errors import Invalid
 from hazegrid.science.exposure.exceedance import Exposure, Interval, assess
-from hazegrid.science.exposure.overlaps import Overlaps
 from hazegrid.science.geo.sampling import Raster
 from hazegrid.science.pollutants import Quantity, reference_factor
 from hazegrid.science.time.periods import Period
@@ -103,11 +102,12 @@ def change(storage: Storage, map_id: str, query: ChangeQuery) -> Changes:
     threshold = query.limit_for(periods[1], new)
     # The figures are at the later map's reference temperature.
     factor = reference_factor(old.reference_celsius, new.reference_celsius)
+    overlaps = first.overlaps()
 
     def on_shared_cells(one: RegionalMap, other: Raster, limit: float) -> list[_Assessed]:
         band = one.band()
         both = Raster(band.grid, lambda w: np.where(np.isnan(other.read(w)), np.nan, band.read(w)))
-        by = partial(assess, both, Overlaps(band.grid, first.shapes, first.population), limit)
+        by = partial(assess, both, overlaps, limit)
         draws = stored_draws(one)
         draws = draws and replace(draws, level=new.level)
         whole = lasting = by(error_draws=draws)
