@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ import pytest
 import shapely
 
 from hazegrid.science.validation.agreement import Review
+from hazegrid.workflows.training import score_plots
 from tests import world
 from tests.harness import geojson, refused
 
@@ -91,6 +93,18 @@ def test_scores_for_any_regions_or_attribute(loaded, version):
         loaded.get(f"{path}/scores", attribute="zone")
     with refused(404, "no region set 'none'"):
         loaded.get(f"{path}/scores", regions="none")
+
+
+def test_a_versions_plots_are_drawn_once_and_are_its_own(loaded, version, name):
+    def plots(version, **query):
+        report = loaded.http.get(f"{path_of(version)}/report", params=query).raise_for_status()
+        return re.findall('data:image/png[^"]+', report.text)
+
+    first, other = plots(version), loaded.train(name, kind="idw", periods=["2015"])
+    with patch.object(score_plots, "density", side_effect=AssertionError):
+        assert plots(version, regions="halves", threshold=30) == first
+    assert first
+    assert set(plots(other)).isdisjoint(first)
 
 
 def test_the_report_states_its_methods_and_lists_just_what_it_cites(loaded, version):

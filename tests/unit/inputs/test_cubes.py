@@ -245,3 +245,17 @@ def test_a_new_day_leaves_the_trained_days_cubes_as_they_are(store, add, tmp_pat
 
     before, after = series(trained), series(given)
     assert [size for path, size in after.items() if path not in before] == [SMALL.whole.size * 8]
+
+
+def test_the_quick_way_to_write_a_small_layer_gives_the_same_file(tmp_path, monkeypatch):
+    grid = replace(SMALL, height=300, width=600)  # which has overviews
+    cells = np.random.default_rng(0).random((grid.height, grid.width))
+
+    def written():
+        with rasters.writing(path := tmp_path / "layer.tif", grid) as draft:
+            draft.write(grid.whole, cells)
+        return file_digest(path)
+
+    quick = written()
+    monkeypatch.setattr(rasters, "_SMALL_CELLS", 0)
+    assert written() == quick
