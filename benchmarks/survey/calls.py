@@ -324,7 +324,9 @@ def library(watch, given):
         return None
 
     day, homes = given.trained[-10:], given.homes()["lon", "lat", "period"]
-    frame = pl.read_csv(given.file("readings.csv.gz")).join(given.stations.drop("fold"), "station_id")
+    frame = pl.read_csv(given.file("readings.csv.gz")).join(
+        given.stations.drop("fold"), "station_id"
+    )
     covariates = {"daily": given.file(given.covariate)}
     recipe = {"pollutant": "pm10", "covariates": covariates, "validation": FOLDS}
     with watch.timing("library: its import, in a new process", FILE + 1):
