@@ -363,8 +363,9 @@ def screens(watch, given):
 
 def deleting(watch, given):
     watch.call(JOB, "POST verify")
+    watch.call(ANSWER, "PUT site", title="Closed")
     paths = f"""alert-rules/boxes credits/agency models/days/aliases/production
-        models/copy/versions/1 models/days?with_maps=true layers/monthly layers/distance
+        models/days/versions/1?with_maps=true models/copy layers/monthly layers/distance
         layers/wind features/sites grids/china?with_maps=true regions/provinces
         stations/{given.stations["station_id"][0]}"""
     for path in paths.split():
