@@ -188,6 +188,8 @@ class Period:
 
     @property
     def first(self) -> date:
+        if self.traits.has_many_days:  # without listing them, since every label needs this
+            return date(*min(self.months), 1)
         return date.fromordinal(min(self.days))
 
     @cached_property
