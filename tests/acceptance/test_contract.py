@@ -44,6 +44,7 @@ def test_no_request_gives_a_500_or_an_answer_outside_the_schema(loaded, tmp_path
         "--continue-on-failure",
     ]
     command += ["--exclude-path=/v1/events"]  # its answer never ends
+    command += ["--request-timeout=120"]  # the first report and download import their libraries
     # Revoking keys at random would end the run, and the other tests' too.
     loaded.sql("CREATE RULE kept AS ON DELETE TO keys DO INSTEAD NOTHING")
     try:
