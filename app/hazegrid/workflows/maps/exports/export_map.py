@@ -60,12 +60,13 @@ def as_csv(reader: MapReader, unit: UnitName) -> Iterator[bytes]:
 def geotiff(reader: MapReader, unit: UnitName) -> Path:
     """Return a file that is kept, since GDAL asks for it in many parts.
 
-    Its tag `comment` has the map's warnings, as in NetCDF.
+    Its tag `comment` has the map's warnings, as in NetCDF. A map that was stored as a GeoTIFF
+    stays the same file.
     """
     files, stored, divisor = reader.storage.files, reader.stored, reader.made.micrograms_per(unit)
     made = reader.described()
     notes = {"attribution": made.attribution, "comment": " ".join(notices(made)) or None}
-    if divisor == 1 and not any(notes.values()) and (ready := map_files.geotiff(files, stored)):
+    if divisor == 1 and not made.attribution and (ready := map_files.geotiff(files, stored)):
         return ready
     write = partial(_write, reader, unit, notes)
     with memory.alone(key := stored.key(f"{stored.slot}-{divisor}-{digest(notes)[:16]}.tif")):
