@@ -13,12 +13,13 @@ import gpboost
 import lightgbm
 import numpy as np
 import polars as pl
+import rasterio
 from pyproj import Proj
 from scipy.spatial import KDTree
 
 import hazegrid
 from benchmarks.validation.study import COVARIATES, publish, table
-from hazegrid.science.geo.sampling import sample
+from hazegrid.science.geo.sampling import Raster, sample
 from hazegrid.store.files.rasters import open_raster
 from tests.harness import ROOT, SHARED
 
@@ -37,12 +38,18 @@ def _with_days(stations, readings, pollutant, first, last):
     return rows.with_columns(value=pl.col(pollutant), day=pl.col("period").dt.ordinal_day())
 
 
+def _layer(path):
+    """`open_raster` is for stored files, which have NaN in place of a fill code."""
+    with rasterio.open(path) as file:
+        return Raster.of(open_raster(path).grid, file.read(1, masked=True).filled(np.nan))
+
+
 @cache
 def china():
     folder = SHARED / "china"
     stations = pl.read_csv(folder / "stations.csv")
     lon, lat = stations["lon", "lat"].to_numpy().T.copy()
-    layers = {n: sample(open_raster(folder / f"layers/{n}.tif"), lon, lat) for n in COVARIATES}
+    layers = {n: sample(_layer(folder / f"layers/{n}.tif"), lon, lat) for n in COVARIATES}
     layers["population"] = np.log1p(layers["population"])
     filled = {name: np.nan_to_num(each, nan=np.nanmedian(each)) for name, each in layers.items()}
     days = folder / "pm25_daily_2019.csv.gz", "pm25", "2019-01-01", "2019-01-30"
