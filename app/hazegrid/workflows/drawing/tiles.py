@@ -47,7 +47,7 @@ class Painter:
     def __init__(self, storage: Storage, map_id: str, view: View) -> None:
         self._view, is_estimate = view, view.view == "estimate"
         with storage.database.reading() as connection:
-            self._reader = reader = MapReader(storage, maps.get(connection, map_id))
+            self.reader = reader = MapReader(storage, maps.get(connection, map_id))
             self.made = made = reader.made
             version = None if is_estimate else load(storage, connection, made.reference)
             self._index = MapIndex.of(connection, reader, view.index) if view.index else None
@@ -81,7 +81,7 @@ class Painter:
         what = (
             f"Width of the {made.level:.0%} interval" if view.view == "width" else made.long_label
         )
-        scale = colours.of_map(self._reader, view.view, view.stretch, view.short_term)
+        scale = colours.of_map(self.reader, view.view, view.stretch, view.short_term)
         return scale, f"{what} ({made.unit})"
 
     def tile(self, z: int, x: int, y: int) -> bytes:
@@ -89,7 +89,7 @@ class Painter:
         if not self.earlier_maps:
             return self._drawn(z, x, y)
         # It reads a map for each hour, and a public site's visitors ask for the same tiles.
-        maps_read = self._reader.storage, self.made.id, self.earlier_maps
+        maps_read = self.reader.storage, self.made.id, self.earlier_maps
         key = *maps_read, self._view.index, self._view.hatch, z, x, y
         return memory.cached(key, lambda: self._drawn(z, x, y), len)
 
@@ -100,7 +100,7 @@ class Painter:
         needed += ["error_scale", "upper", "unconfirmed"] * (self._view.view == "probability")
         needed += ["applicable"] * self._view.hatch
         names = [name for name in needed if name in self.made.bands]
-        bands = dict(zip(names, tile_cells.read(self._reader, names, z, x, y), strict=True))
+        bands = dict(zip(names, tile_cells.read(self.reader, names, z, x, y), strict=True))
         values = self._values(bands)
         if self._index and np.isfinite(values).any():
             values = self._index.values(values, lambda h: tile_cells.read(h, names[:1], z, x, y)[0])

@@ -12,7 +12,6 @@ from hazegrid.workflows.drawing.colours import Legend
 from hazegrid.workflows.drawing.tile_cells import SIZE
 from hazegrid.workflows.drawing.tiles import Painter, View
 from hazegrid.workflows.maps.map_notices import notices
-from hazegrid.workflows.maps.stored_maps import MapReader
 
 router = resource("Tiles")
 
@@ -60,7 +59,7 @@ def get_tilejson(storage: Store, request: Request, map_id: str, view: InQuery[Vi
     # Where a cell is about 16 pixels wide.
     zoom = math.ceil(math.log2(16 * 360 * grid.width / (east - west) / SIZE))
     tiles = request.url.replace(path=f"/v1/maps/{info.id}/tiles/{{z}}/{{x}}/{{y}}.png")
-    state = MapReader.of(storage, info.id).described()
+    state = painter.reader.described()
     return TileJson(
         name=f"{info.reference}, {info.when}",
         tiles=[str(tiles)],
